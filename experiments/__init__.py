@@ -1,0 +1,1 @@
+"""Paper figures, comparisons and benchmarks. Run each as ``python -m experiments.NAME``."""

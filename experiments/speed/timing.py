@@ -1,0 +1,55 @@
+"""Timing of one job beside its peers."""
+
+import gc
+import time
+import tracemalloc
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+Call = Callable[[], object]
+
+
+@dataclass
+class Row:
+    """One line of the speed table. ``target`` is the ratio to reach; memory is in MB."""
+
+    job: str
+    seconds: float
+    memory: float | None = None
+    peer: str = ""
+    peer_seconds: float | None = None
+    peer_memory: float | None = None
+    target: float | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        return None if self.peer_seconds is None else self.peer_seconds / self.seconds
+
+
+def best_time(call: Call, budget: float = 0.5) -> float:
+    """The shortest warm run within about ``budget`` seconds. A call that takes over 3 s is run once."""
+    gc.collect()
+    times: list[float] = []
+    while not times or (times[0] < 3 and (len(times) < 2 or sum(times[1:]) < budget) and len(times) < 200):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_memory(call: Call) -> float:
+    """The peak of what one call allocates through Python and numpy, in MB."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def compare(job: str, ours: Call, peers: Mapping[str, Call], target: float | None = None) -> Row:
+    """Time our call beside the fastest of the peers' calls."""
+    row = Row(job, best_time(ours), target=target)
+    if peers:
+        row.peer_seconds, row.peer = min((best_time(call), name) for name, call in peers.items())
+    return row

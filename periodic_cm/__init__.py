@@ -1,0 +1,32 @@
+"""Crystal featurizers and kernel models for matminer and scikit-learn."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use: importing matminer takes seconds, which `periodic-cm --help` must not pay.
+_HOMES = {
+    "CoulombMatrix": ".featurizers.coulomb",
+    "CrystalRegressor": ".models.crystal_regressor",
+    "EnvironmentFingerprint": ".featurizers.environment",
+    "EwaldSumMatrix": ".featurizers.ewald",
+    "ExtendedCoulombMatrix": ".featurizers.extended",
+    "KRR": ".models.krr",
+    "SineMatrix": ".featurizers.sine",
+    "StructureError": ".geometry.errors",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    pass
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

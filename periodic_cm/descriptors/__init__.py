@@ -1,0 +1,1 @@
+"""The mathematics of each representation, arrays in and arrays out."""

@@ -1,0 +1,1 @@
+"""matminer featurizers over the descriptors."""

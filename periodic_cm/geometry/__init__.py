@@ -1,0 +1,1 @@
+"""A batch of cells as flat arrays: reading, validation, cell reduction and neighbours."""
