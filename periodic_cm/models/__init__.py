@@ -1,0 +1,1 @@
+"""Kernels, the two regressors, and model files."""
