@@ -1,0 +1,1 @@
+"""What every experiment shares: arguments, the cache, output files and the plot style."""

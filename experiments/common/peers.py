@@ -1,0 +1,55 @@
+"""Other libraries' featurizers, as their own documentation sets them up."""
+
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from matminer.featurizers import composition, structure
+from matminer.featurizers.base import MultipleFeaturizer
+
+
+def _serial(make: Callable[[], Any]) -> Callable[[], Any]:
+    """matminer forks a process for every ten entries, which costs its quicker featurizers more than it saves."""
+
+    @wraps(make)
+    def make_serial() -> Any:
+        with warnings.catch_warnings(action="ignore"):
+            featurizer = make()
+        featurizer.set_n_jobs(1)
+        return featurizer
+
+    return make_serial
+
+
+coulomb = _serial(structure.CoulombMatrix)
+sine = _serial(structure.SineCoulombMatrix)
+orbital_field = _serial(structure.OrbitalFieldMatrix)
+
+
+@_serial
+def bag_of_bonds() -> Any:
+    return structure.BagofBonds(structure.CoulombMatrix(flatten=False))
+
+
+@_serial
+def magpie() -> Any:
+    return structure.StructureComposition(composition.ElementProperty.from_preset("magpie"))
+
+
+@_serial
+def ward() -> Any:
+    """The Voronoi and composition features of Ward et al., Phys. Rev. B 96, 024104 (2017)."""
+    return MultipleFeaturizer(
+        [
+            structure.SiteStatsFingerprint.from_preset("CoordinationNumber_ward-prb-2017"),
+            structure.StructuralHeterogeneity(),
+            structure.ChemicalOrdering(),
+            structure.MaximumPackingEfficiency(),
+            structure.SiteStatsFingerprint.from_preset("LocalPropertyDifference_ward-prb-2017"),
+            structure.StructureComposition(composition.Stoichiometry()),
+            magpie(),
+            structure.StructureComposition(composition.ValenceOrbital(props=["frac"])),
+            structure.StructureComposition(composition.IonProperty(fast=True)),
+        ]
+    )
