@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import warnings
 from importlib.resources import files
 from typing import Any
 
@@ -34,7 +35,9 @@ def load_mp3938() -> pd.DataFrame:
     rows = []
     for record in _records("mp3938.jsonl.gz"):
         structure = Structure(record["lattice"], [sites[z] for z in record["numbers"]], record["frac_coords"])
-        rows.append(record | {"formula": structure.reduced_formula, "structure": structure})
+        with warnings.catch_warnings(action="ignore"):  # Noble gases have no electronegativity to sort a formula by.
+            formula = structure.reduced_formula
+        rows.append(record | {"formula": formula, "structure": structure})
     return pd.DataFrame(rows)[["material_id", "formula", "structure", "formation_energy_per_atom", "e_above_hull"]]
 
 

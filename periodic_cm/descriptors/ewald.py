@@ -1,0 +1,189 @@
+"""The Ewald sum matrix: Faber et al. 2015, Eqs. 17 to 22, with the corrections given in the docs."""
+
+import math
+
+import numpy as np
+
+from ..geometry.compiled import Floats, Ints, kernel
+from ..geometry.lattice import determinant, dot, dual, fraction, reduce_lattice
+from ..geometry.neighbors import SITE, SQUARE, X, Y, Z, site_grid, sites_near
+from .matrices import matrix_starts, self_term, set_pair_slope
+
+# The screening parameter a times V^(1/3). The result does not depend on it; this value balances the two sums.
+SCREENING = 4.0
+
+
+@kernel
+def cutoffs(a: float, accuracy: float) -> tuple[float, float]:
+    """The radii in real and reciprocal space past which the terms are below ``accuracy``."""
+    depth = math.sqrt(-math.log(accuracy))
+    return depth / a, 2 * a * depth
+
+
+@kernel
+def screened_potential(a: float, r: float) -> float:
+    """One term of the short-range sum, Eq. 18."""
+    return math.erfc(a * r) / r
+
+
+@kernel
+def _wave_vectors(cell: Floats, duals: Floats, a: float, cutoff: float) -> tuple[Floats, Ints, Ints]:
+    """One of each ± pair of reciprocal vectors: (Gx, Gy, Gz, root of its weight in Eq. 19), its indices, their limits."""
+    limits = np.empty(3, np.int64)
+    for k in range(3):
+        limits[k] = int(cutoff * math.sqrt(dot(cell, k, k)) / (2 * math.pi))
+    most = (limits[0] + 1) * (2 * limits[1] + 1) * (2 * limits[2] + 1)
+    waves, indices = np.empty((most, 4)), np.empty((most, 3), np.int64)
+    prefactor = 8 * math.pi / abs(determinant(cell))  # 4π / V, and twice that for the half that is left out.
+    count = 0
+    for u in range(limits[0] + 1):
+        for v in range(-limits[1] if u else 0, limits[1] + 1):
+            for w in range(-limits[2] if u or v else 1, limits[2] + 1):
+                square = 0.0
+                for x in range(3):
+                    waves[count, x] = 2 * math.pi * (u * duals[0, x] + v * duals[1, x] + w * duals[2, x])
+                    square += waves[count, x] ** 2
+                if square <= cutoff * cutoff:
+                    waves[count, 3] = math.sqrt(prefactor * math.exp(-square / (4 * a * a)) / square)
+                    indices[count, 0], indices[count, 1], indices[count, 2] = u, v, w
+                    count += 1
+    return waves[:count], indices, limits
+
+
+@kernel
+def wave_table(lattice: Floats, positions: Floats, a: float, cutoff: float) -> tuple[Floats, Floats]:
+    """Factor the long-range sum, Eq. 19: for unit charges at sites i and j it is ``table[i] @ table[j]``.
+
+    Returns:
+        ``table``, (sites, 2 m): weighted cos(G·r) for the m vectors G, then sin(G·r); and G in the first 3 columns.
+    """
+    cell = reduce_lattice(lattice)
+    duals = dual(cell)
+    waves, indices, limits = _wave_vectors(cell, duals, a, cutoff)
+    m, middle = len(waves), max(limits[0], limits[1], limits[2])
+    table = np.empty((len(positions), 2 * m))
+    powers = np.empty((3, 2 * middle + 1), np.complex128)  # exp(2πi h f) along each axis, h = 0 in the middle.
+    for i in range(len(positions)):
+        for k in range(3):
+            angle = 2 * math.pi * fraction(duals, k, positions, i)
+            step, power = complex(math.cos(angle), math.sin(angle)), complex(1.0, 0.0)
+            for h in range(limits[k] + 1):
+                powers[k, middle + h], powers[k, middle - h] = power, power.conjugate()
+                power *= step
+        for g in range(m):
+            u, v, w = (
+                np.uint64(middle + indices[g, 0]),
+                np.uint64(middle + indices[g, 1]),
+                np.uint64(middle + indices[g, 2]),
+            )
+            phase = powers[0, u] * powers[1, v] * powers[2, w]
+            table[i, g], table[i, np.uint64(m + g)] = waves[g, 3] * phase.real, waves[g, 3] * phase.imag
+    return table, waves
+
+
+@kernel
+def _long_range(table: Floats, i: int, j: int) -> float:
+    total = 0.0
+    for g in range(table.shape[1]):
+        total += table[i, g] * table[j, g]
+    return total
+
+
+@kernel
+def _long_range_slope(table: Floats, waves: Floats, i: int, j: int) -> tuple[float, float, float]:
+    m = len(waves)
+    x = y = z = 0.0
+    for g in range(m):
+        rate = table[j, g] * table[i, m + g] - table[j, m + g] * table[i, g]
+        x, y, z = x + rate * waves[g, 0], y + rate * waves[g, 1], z + rate * waves[g, 2]
+    return x, y, z
+
+
+@kernel
+def _interaction_matrix(
+    lattice: Floats,
+    positions: Floats,
+    z: Floats,
+    a: float,
+    accuracy: float,
+    unit: float,
+    values: Floats,
+    slopes: Floats,
+) -> None:
+    """Eq. 17 with the constant that makes it independent of ``a``. The upper triangle sums to the Ewald energy."""
+    n = len(z)
+    radius, wave_cutoff = cutoffs(a, accuracy)
+    table, waves = wave_table(lattice, positions, a, wave_cutoff)
+    background = math.pi / (abs(determinant(lattice)) * a * a)
+    grid = site_grid(lattice, positions, radius)
+    found = np.empty((16 * n + 64, 5))
+    sums = np.empty((n, 4))  # The short-range sum from site i to each site: its slope, then its value.
+    own_images = 0.0
+    for i in range(n):
+        for j in range(i + 1):
+            sums[j, 0] = sums[j, 1] = sums[j, 2] = sums[j, 3] = 0.0
+        found, count = sites_near(grid, i, radius, found)
+        for f in range(count):
+            j = int(found[f, SITE])
+            # Every site sees the same images of itself, so the first site's serve for all.
+            if j < i or i == j == 0:
+                square = found[f, SQUARE]
+                potential = screened_potential(a, math.sqrt(square))
+                sums[j, 3] += potential
+                if len(slopes):
+                    rate = -(potential + 2 * a / math.sqrt(math.pi) * math.exp(-a * a * square)) / square
+                    for x in (X, Y, Z):
+                        sums[j, x] += rate * found[f, x]
+        if i == 0:
+            own_images = (sums[0, 3] + _long_range(table, 0, 0) - background) / 2 - a / math.sqrt(math.pi)  # Eq. 21
+        values[i * n + i] = z[i] * z[i] * own_images / unit
+        for j in range(i):
+            factor = z[i] * z[j] / unit
+            values[i * n + j] = values[j * n + i] = factor * (sums[j, 3] + _long_range(table, i, j) - background)
+            if len(slopes):
+                gx, gy, gz = _long_range_slope(table, waves, i, j)
+                gx, gy, gz = factor * (gx + sums[j, X]), factor * (gy + sums[j, Y]), factor * (gz + sums[j, Z])
+                set_pair_slope(slopes, 0, n, i, j, gx, gy, gz)
+
+
+@kernel
+def _shift_to_paper_form(z: Floats, volume: float, values: Floats) -> None:
+    """Swap the off-diagonal constant for Eq. 20, at the ``a`` of Eq. 22 as printed. The Zi Zj terms cancel."""
+    n = len(z)
+    a = math.sqrt(math.pi) * (0.01 * n / volume) ** (1 / 6)
+    shift = a / math.sqrt(math.pi) + math.pi / (2 * volume * a * a)
+    for i in range(n):
+        for j in range(n):
+            if i != j:
+                values[i * n + j] -= (z[i] ** 2 + z[j] ** 2) * shift
+
+
+@kernel
+def ewald_matrices(
+    lattices: Floats,
+    offsets: Ints,
+    positions: Floats,
+    charges: Floats,
+    unit: float,
+    accuracy: float,
+    screening: float,
+    paper_form: bool,
+    atomic_diagonal: bool,
+    with_slopes: bool,
+) -> tuple[Floats, Ints, Floats]:
+    """The Ewald sum matrices of a batch. ``unit`` is the number of length units in 1 Å."""
+    starts = matrix_starts(offsets, 1, 0)
+    values, slopes = np.empty(starts[-1]), np.zeros((starts[-1] * with_slopes, 5))
+    for row in range(len(lattices)):
+        r, z = positions[offsets[row] : offsets[row + 1]], charges[offsets[row] : offsets[row + 1]]
+        if len(z) == 0:
+            continue
+        matrix, volume = values[starts[row] :], abs(determinant(lattices[row]))
+        a = screening / volume ** (1 / 3)
+        _interaction_matrix(lattices[row], r, z, a, accuracy, unit, matrix, slopes[starts[row] :])
+        if paper_form:
+            _shift_to_paper_form(z, volume * unit**3, matrix)
+        if atomic_diagonal:
+            for i in range(len(z)):
+                matrix[i * len(z) + i] = self_term(z[i])
+    return values, starts, slopes

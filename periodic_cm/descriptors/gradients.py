@@ -1,0 +1,60 @@
+"""Derivatives of features by positions, from the slopes of a matrix's entries."""
+
+import numpy as np
+
+from ..geometry.compiled import Floats, Ints, kernel
+from .layout import by_magnitude, flatten
+
+
+@kernel
+def _add_slope(slopes: Floats, entry: int, weight: float, gradient: Floats, feature: int) -> None:
+    i, j = int(slopes[entry, 3]), int(slopes[entry, 4])
+    if i != j:
+        for x in range(3):
+            gradient[i, x, feature] -= weight * slopes[entry, x]
+            gradient[j, x, feature] += weight * slopes[entry, x]
+
+
+@kernel
+def vector_gradient(slopes: Floats, order: Ints, blocks: int, width: int, gradient: Floats) -> None:
+    """Add the derivative of the flattened matrix to ``gradient`` (sites, 3, features)."""
+    n = len(order)
+    # Flattening the entries' own numbers tells which entry each feature is.
+    numbers = np.empty((n, n * blocks + width))
+    for entry in range(numbers.size):
+        numbers.flat[entry] = entry
+    entries = np.empty(n * (n + 1) // 2 * blocks + n * width)
+    flatten(numbers, order, blocks, width, entries)
+    for feature in range(len(entries)):
+        _add_slope(slopes, int(entries[feature]), 1.0, gradient, feature)
+
+
+@kernel
+def matrix_gradient(slopes: Floats, gradient: Floats) -> None:
+    """Add the derivative of each entry to ``gradient`` (sites, 3, entries)."""
+    for entry in range(gradient.shape[2]):
+        _add_slope(slopes, entry, 1.0, gradient, entry)
+
+
+@kernel
+def _project(slopes: Floats, left: Floats, right: Floats, gradient: Floats) -> None:
+    columns, count = right.shape
+    for entry in range(len(left) * columns):
+        i, j = int(slopes[entry, 3]), int(slopes[entry, 4])
+        u, v = left[entry // columns], right[entry % columns]
+        for x in range(3 if i != j else 0):
+            for k in range(count):
+                gradient[i, x, k] -= slopes[entry, x] * u[k] * v[k]
+            for k in range(count):
+                gradient[j, x, k] += slopes[entry, x] * u[k] * v[k]
+
+
+def spectrum_gradient(matrix: Floats, slopes: Floats, symmetric: bool, gradient: Floats) -> None:
+    """Add the derivative of each eigenvalue or singular value: uᵀ (dM) v, with its left and right vectors."""
+    if symmetric:
+        eigenvalues, vectors = np.linalg.eigh(matrix)
+        left = right = vectors[:, by_magnitude(eigenvalues)]
+    else:
+        left, _, transposed = np.linalg.svd(matrix, full_matrices=False)
+        right = transposed.T
+    _project(slopes, np.ascontiguousarray(left), np.ascontiguousarray(right), gradient)

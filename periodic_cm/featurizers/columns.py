@@ -1,0 +1,51 @@
+"""The forms in which users pass a column of entries, and errors that name a row of it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pymatgen.core import Molecule, PeriodicSite, Site, Structure
+
+from ..geometry.reading import is_structure
+
+
+def as_entries(column: Any) -> list[Any]:
+    """Return the entries of a list, Series, object array, one-column DataFrame or list of 1-tuples."""
+    if isinstance(column, pd.DataFrame):
+        if column.shape[1] != 1:
+            raise ValueError(f"Expected one column, but got {column.shape[1]}: {list(column.columns)[:5]}. Select one.")
+        return list(column.iloc[:, 0].to_numpy())
+    if isinstance(column, pd.Series):
+        return list(column.to_numpy())
+    if is_structure(column) or isinstance(column, str | Mapping) or not isinstance(column, Iterable):
+        raise TypeError(
+            f"Expected a list, Series or array of entries, not one {type(column).__name__}. Put it in a list."
+        )
+    if isinstance(column, np.ndarray) and column.ndim == 2 and column.dtype == object and column.size:
+        # numpy turns equal-sized structures into a table of their sites.
+        if isinstance(column[0, 0], Site):
+            kind = Structure if isinstance(column[0, 0], PeriodicSite) else Molecule
+            return [kind.from_sites(list(sites)) for sites in column]
+        if column.shape[1] == 1:
+            return list(column[:, 0])
+    entries = list(column)
+    if entries and isinstance(entries[0], tuple | list) and all(_is_one_argument(entry) for entry in entries):
+        return [entry[0] for entry in entries]
+    return entries
+
+
+def _is_one_argument(entry: Any) -> bool:
+    return isinstance(entry, tuple | list) and len(entry) == 1
+
+
+def describe_errors(errors: Mapping[int, str], column: Any) -> str:
+    """Name the first bad row, by its index label if ``column`` has one, and count the others."""
+    first = min(errors)
+    name = f"Row {first}"
+    if isinstance(column, pd.Series | pd.DataFrame):
+        label = column.index[first : first + 1].tolist()[0]
+        if not (isinstance(label, int) and label == first):
+            name = f"Row {label!r} (position {first})"
+    others = f" {len(errors) - 1} more row(s) also failed." if len(errors) > 1 else ""
+    return f"{name}: {errors[first]}{others}"

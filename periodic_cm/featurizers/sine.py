@@ -1,0 +1,40 @@
+"""The sine matrix as a matminer featurizer."""
+
+from typing import Any, ClassVar
+
+from matminer.featurizers.base import BaseFeaturizer
+
+from ..descriptors.matrices import Matrices
+from ..descriptors.sine import sine_matrices
+from ..geometry.batch import Batch
+from .citations import FABER_2015
+from .matrix import MatrixFeaturizerMixin
+
+
+class SineMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
+    """A periodic stand-in for the Coulomb matrix that needs only one cell.
+
+    From Faber et al., Int. J. Quantum Chem. 115, 1094 (2015), Eqs. 23 and 24: Zi Zj / |Σk bk sin²(π Δfk)| off the
+    diagonal, for lattice vectors bk and differences Δfk in fractional coordinates, and 0.5 Zi^2.4 on it.
+
+    Features:
+        sine matrix i-j - The entry for the i-th and j-th sorted sites; zero past the last site.
+        sine matrix eig k - With ``output="eigenvalues"``, the k-th largest in magnitude.
+
+    The options are those of :class:`MatrixFeaturizerMixin`.
+    """
+
+    _name = "sine matrix"
+    _costs = 300, 30
+    _presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "faber2015": {},
+        "matminer": {"output": "eigenvalues"},
+        "dscribe": {"length_unit": "angstrom"},
+    }
+
+    def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
+        return Matrices(*sine_matrices(*batch.arrays, unit, self.cell == "primitive", with_slopes))
+
+    def citations(self) -> list[str]:
+        """The papers to cite, as BibTeX."""
+        return [FABER_2015]

@@ -1,0 +1,118 @@
+"""Checks on the numbers in a batch, and the words for what they find."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .batch import Batch
+from .compiled import Floats, Ints, kernel
+from .lattice import determinant, dot, reduce_lattice
+from .neighbors import SITE, SQUARE, site_grid, sites_near
+
+# Limits, in Å, far outside real structures.
+MIN_DISTANCE = 0.1
+MAX_CELL_EDGE = 1e5
+MAX_COORDINATE = 1e7
+
+# How a row's coordinates were read.
+MOLECULE, CARTESIAN, FRACTIONAL = range(3)
+
+_EMPTY, _NO_LATTICE, _BAD_LATTICE, _FLAT, _LONG, _BAD_POSITION, _DUMMY, _OVERLAP = range(1, 9)
+_MESSAGES = {
+    _EMPTY: "the structure has no sites. Remove the row.",
+    _NO_LATTICE: (
+        "the structure has no lattice, and this representation is periodic. "
+        "Use CoulombMatrix for molecules, or give it a cell (for ase.Atoms, also set pbc=True)."
+    ),
+    _BAD_LATTICE: f"the lattice has a NaN, infinite or huge entry (limit {MAX_COORDINATE:g} Å). Correct the cell.",
+    _FLAT: "the lattice is flat or missing: its vectors span no volume. Give three independent lattice vectors.",
+    _LONG: f"the cell has an edge of {{value:.3g}} Å, over the limit of {MAX_CELL_EDGE:g} Å. Check the length unit.",
+    _BAD_POSITION: f"site {{i}} has a NaN, infinite or huge coordinate (limit {MAX_COORDINATE:g} Å). Correct the site.",
+    _DUMMY: "site {i} holds a dummy species, which has no atomic number. Remove the site or give it an element.",
+    _OVERLAP: (
+        f"sites {{i}} and {{j}} overlap: they are {{value:.3g}} Å apart, counting periodic images (limit {MIN_DISTANCE}"
+        " Å). Remove or merge one of them, for example with Structure.merge_sites."
+    ),
+}
+
+
+@kernel
+def _lattice_fault(lattice: Floats) -> tuple[int, float]:
+    for k in range(3):
+        for x in range(3):
+            if not abs(lattice[k, x]) <= MAX_COORDINATE:
+                return _BAD_LATTICE, 0.0
+    # A volume within the rounding error of the determinant is none.
+    if abs(determinant(lattice)) <= 1e-15 * math.sqrt(dot(lattice, 0, 0) * dot(lattice, 1, 1) * dot(lattice, 2, 2)):
+        return _FLAT, 0.0
+    cell = reduce_lattice(lattice)
+    if not dot(cell, 0, 0) >= MIN_DISTANCE**2:
+        return _FLAT, 0.0
+    longest = math.sqrt(dot(cell, 2, 2))
+    return (_LONG if longest > MAX_CELL_EDGE else 0), longest
+
+
+@kernel
+def _row_fault(lattice: Floats, positions: Floats, charges: Floats, kind: int) -> tuple[int, int, int, float]:
+    if len(charges) == 0:
+        return _EMPTY, 0, 0, 0.0
+    if kind == MOLECULE:
+        for k in range(3):
+            for x in range(3):
+                lattice[k, x] = 0.0
+    else:
+        fault, value = _lattice_fault(lattice)
+        if fault:
+            return fault, 0, 0, value
+    for i in range(len(charges)):
+        a, b, c = positions[i, 0], positions[i, 1], positions[i, 2]
+        for x in range(3):
+            if kind == FRACTIONAL:
+                positions[i, x] = a * lattice[0, x] + b * lattice[1, x] + c * lattice[2, x]
+            if not abs(positions[i, x]) <= MAX_COORDINATE:
+                return _BAD_POSITION, i, 0, 0.0
+        if not 0 < charges[i] <= 118:
+            return _DUMMY, i, 0, 0.0
+    grid = site_grid(lattice, positions, MIN_DISTANCE)
+    found = np.empty((4, 5))
+    for i in range(len(charges)):
+        found, count = sites_near(grid, i, MIN_DISTANCE, found)
+        if count:
+            return _OVERLAP, i, int(found[0, SITE]), math.sqrt(found[0, SQUARE])
+    return 0, 0, 0, 0.0
+
+
+@kernel
+def _find_faults(
+    lattices: Floats,
+    offsets: Ints,
+    positions: Floats,
+    charges: Floats,
+    kinds: NDArray[np.uint8],
+    need_lattice: bool,
+    faults: Floats,
+) -> int:
+    total = 0
+    for row in range(len(lattices)):
+        first, last = offsets[row], offsets[row + 1]
+        fault, i, j, value = _row_fault(lattices[row], positions[first:last], charges[first:last], kinds[row])
+        if fault == 0 and need_lattice and kinds[row] == MOLECULE:
+            fault = _NO_LATTICE
+        faults[row, 0], faults[row, 1], faults[row, 2], faults[row, 3] = fault, i, j, value
+        total += fault != 0
+    return total
+
+
+def validate(batch: Batch, kinds: NDArray[np.uint8], need_lattice: bool, n_jobs: int | None) -> Batch:
+    """Bring a freshly read batch to Cartesian coordinates in place, and reject the rows that make no sense."""
+    faults = np.empty((len(kinds), 4))
+    counts = batch.map_parts(
+        lambda part, rows: _find_faults(*part.arrays, kinds[rows], need_lattice, faults[rows]), n_jobs, site_cost=100
+    )
+    errors = dict(batch.errors) if batch.errors else {}
+    if any(counts):
+        for row in np.flatnonzero(faults[:, 0]).tolist():
+            fault, i, j, value = faults[row]
+            errors.setdefault(row, _MESSAGES[int(fault)].format(i=int(i), j=int(j), value=value))
+    return batch.rejecting(errors)
