@@ -1,0 +1,63 @@
+"""Opening users' files as text, within limits."""
+
+import gzip
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+MAX_STRUCTURE_CHARACTERS = 64 * 2**20
+MAX_JSON_CHARACTERS = 2 * 2**30
+
+
+class InputError(ValueError):
+    """A user's file or option cannot be used. The message names the cause and the way out."""
+
+
+def suffix(path: Path) -> str:
+    """Return the lower-case extension, looking through ``.gz``."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def open_text(path: Path, newline: str | None = None) -> TextIO:
+    """Open a plain or gzipped file. Bytes that are not UTF-8, common in authors' names and units, become U+FFFD."""
+    if path.name.lower().endswith(".gz"):
+        return gzip.open(path, "rt", encoding="utf-8-sig", errors="replace", newline=newline)
+    return path.open(encoding="utf-8-sig", errors="replace", newline=newline)
+
+
+def check_length(characters: int, limit: int = MAX_STRUCTURE_CHARACTERS) -> None:
+    """Refuse a line, structure or JSON document past its limit."""
+    if characters > limit:
+        raise InputError(f"more than {limit // 2**20} MB of text in one piece; split the file, or use JSON Lines")
+
+
+def lines_of(stream: TextIO) -> Iterator[str]:
+    """Yield lines, without ever holding an endless one."""
+    while line := stream.readline(MAX_STRUCTURE_CHARACTERS + 1):
+        check_length(len(line))
+        yield line
+
+
+def whole_text(stream: TextIO, limit: int = MAX_STRUCTURE_CHARACTERS) -> str:
+    """Read to the end, or refuse at the limit."""
+    pieces, characters = [], 0
+    while piece := stream.read(2**20):
+        characters += len(piece)
+        check_length(characters, limit)
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+def excerpt(value: object) -> str:
+    """Quote a user's value in a message: short, on one line and without control characters."""
+    text = str(value).strip()
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def reason(error: Exception) -> str:
+    """Explain why reading failed. Parsers that we build on raise almost any type on damaged input."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"cannot be read: {error.strerror}"
+    return f"damaged, cut short or in another format ({type(error).__name__}: {excerpt(error)}); export it again"
