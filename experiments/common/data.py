@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from periodic_cm.datasets import load_mp3938, load_qm7, standard_split
+from periodic_cm.paper import N_TRAIN
 
 from .keys import cache_key
 from .run import Run
@@ -20,6 +22,7 @@ from .run import Run
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+TRAINING_SHARE = N_TRAIN / 3938
 QUICK_ROWS = 80
 CHUNK_ROWS = 200
 
@@ -40,6 +43,14 @@ class Dataset:
     def cache_key(self) -> str:
         return str(joblib.hash((self.structures_key, self.y.tobytes(), self.n_train)))
 
+    @cached_property
+    def sites(self) -> Ints:
+        return np.array([len(structure) for structure in self.structures])
+
+    def subset(self, rows: Ints) -> "Dataset":
+        """Some of the rows, with the training share of the standard splits."""
+        return Dataset(self.take(rows), self.y[rows], round(len(rows) * TRAINING_SHARE))
+
     def split(self, seed: int, n_train: int | None = None) -> tuple[Ints, Ints]:
         """The first ``n_train`` training rows of a standard split, and its whole test part."""
         train, test = standard_split(len(self.y), seed, self.n_train)
@@ -56,9 +67,8 @@ def _as_bytes(structure: Any) -> bytes:
 
 def shrunk(data: Dataset) -> Dataset:
     """A few of the smaller structures, for ``--quick``."""
-    sites = np.array([len(structure) for structure in data.structures])
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(sites <= np.quantile(sites, 0.25)))[:QUICK_ROWS]
-    return Dataset(data.take(rows), data.y[rows], len(rows) * 3 // 4)
+    small = np.flatnonzero(data.sites <= np.quantile(data.sites, 0.25))
+    return data.subset(np.random.default_rng(0).permutation(small)[:QUICK_ROWS])
 
 
 @cache
@@ -68,7 +78,7 @@ def crystals(quick: bool = False) -> Dataset:
         return shrunk(crystals(False))
     with warnings.catch_warnings(action="ignore"):  # pymatgen: noble gases have no electronegativity
         table = load_mp3938()
-    return Dataset(list(table.structure), table.formation_energy_per_atom.to_numpy(), 3000)
+    return Dataset(list(table.structure), table.formation_energy_per_atom.to_numpy(), N_TRAIN)
 
 
 @cache
@@ -78,25 +88,41 @@ def molecules(quick: bool = False) -> Dataset:
         return shrunk(molecules(False))
     table = load_qm7()
     energies = table.atomization_energy_per_atom * table.structure.map(len)
-    return Dataset(list(table.structure), energies.to_numpy(), 3000)
+    return Dataset(list(table.structure), energies.to_numpy(), N_TRAIN)
 
 
 def featurize(featurizer: Any, structures: list[Any]) -> Floats:
     """The features of a fitted matminer featurizer. The row of a structure that it cannot read is NaN."""
     with warnings.catch_warnings(action="ignore"):
-        return np.array(featurizer.featurize_many(structures, ignore_errors=True, pbar=False), dtype=float)
+        if type(featurizer).__module__.startswith("periodic_cm."):
+            return np.array(featurizer.featurize_many(structures, ignore_errors=True, pbar=False), dtype=float)
+        # With ignore_errors, matminer would take Ctrl-C for a bad structure, and its NaN row would be cached.
+        rows = np.full((len(structures), len(featurizer.feature_labels())), np.nan)
+        for row, structure in zip(rows, structures, strict=True):
+            with suppress(Exception):
+                row[:] = np.real(featurizer.featurize(structure))
+        return rows
+
+
+def fitted_copy(featurizer: Any, structures: list[Any]) -> Any:
+    # matminer's StructureComposition.fit returns another object than itself.
+    copy = deepcopy(featurizer)
+    with warnings.catch_warnings(action="ignore"):
+        copy.fit(structures)
+    return copy
 
 
 def features(run: Run, featurizer: Any, data: Dataset) -> Floats:
     """Featurize a data set in cached chunks. ``fit`` sees every structure, to learn the padding, and no target."""
     name, key = type(featurizer).__name__, cache_key(featurizer, data.structures_key)
-
-    @cache
-    def fitted() -> Any:
-        with warnings.catch_warnings(action="ignore"):
-            return deepcopy(featurizer).fit(data.structures)
+    fitted = cache(lambda: fitted_copy(featurizer, data.structures))
 
     def chunk(start: int) -> Floats:
         return run.cached(name, lambda: featurize(fitted(), data.structures[start : start + CHUNK_ROWS]), key, start)
 
-    return np.vstack([chunk(start) for start in tqdm(range(0, len(data.y), CHUNK_ROWS), name, leave=False, delay=1)])
+    columns = np.vstack([chunk(start) for start in tqdm(range(0, len(data.y), CHUNK_ROWS), name, leave=False, delay=1)])
+    if np.isnan(columns).all():
+        # This raises the featurizer's own error, if there is one.
+        fitted().featurize(data.structures[0])
+        raise ValueError(f"{name} gave only NaN")
+    return columns

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from typing import Any
 
 from matminer.featurizers import composition, structure
@@ -53,3 +54,21 @@ def ward() -> Any:
             structure.StructureComposition(composition.IonProperty(fast=True)),
         ]
     )
+
+
+class DScribe:
+    """One of DScribe's matrices, sorted by row norm, with the methods of a matminer featurizer that we call."""
+
+    MATRICES = ("SineMatrix", "EwaldSumMatrix")
+
+    def __init__(self, matrix: str, max_sites: int) -> None:
+        self.descriptor = getattr(import_module("dscribe.descriptors"), matrix)(max_sites, permutation="sorted_l2")
+
+    def fit(self, structures: list[Any]) -> None:
+        """The padding is fixed already."""
+
+    def feature_labels(self) -> list[str]:
+        return [str(column) for column in range(self.descriptor.get_number_of_features())]
+
+    def featurize(self, crystal: Any) -> Any:
+        return self.descriptor.create(crystal.to_ase_atoms())

@@ -1,7 +1,6 @@
 """One run of an experiment: its arguments, its cache and its output files."""
 
 import argparse
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,8 @@ import joblib
 import pandas as pd
 from matplotlib.figure import Figure
 from tqdm import tqdm
+
+from periodic_cm.atomic import atomic_path
 
 from .keys import cache_key
 
@@ -37,9 +38,8 @@ class Run:
             return joblib.load(path)
         value = compute()
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        joblib.dump(value, partial)
-        partial.replace(path)
+        with atomic_path(path) as temporary:
+            joblib.dump(value, temporary)
         return value
 
     def call(self, function: Callable[..., Value], **arguments: Any) -> Value:

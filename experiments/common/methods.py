@@ -1,0 +1,100 @@
+"""A method is a representation and a learner. This module scores methods along a learning curve."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from tqdm import tqdm
+
+from periodic_cm import KRR
+
+from .data import Dataset, Floats, features
+from .run import Run
+from .scoring import Errors, feature_errors, seeds, structure_errors
+
+OURS = "periodic_cm"
+TUNED = "tuned KRR"
+TREES = "extra trees"
+METHOD_COLUMNS = ["group", "representation", "learner"]
+
+
+@dataclass
+class Method:
+    """``model`` takes the columns of ``featurizers`` side by side or, where there are none, the structures."""
+
+    group: str
+    representation: str
+    learner: str
+    model: Any
+    featurizers: Sequence[Any] = ()
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in METHOD_COLUMNS}
+
+    def features(self, run: Run, data: Dataset) -> Floats:
+        return np.hstack([features(run, featurizer, data) for featurizer in self.featurizers])
+
+
+def _imputed(*steps: Any) -> Pipeline:
+    # matminer leaves NaN where a tessellation fails or an element lacks a property.
+    return make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), *steps)
+
+
+def with_krr(group: str, name: str, *featurizers: Any, scale: bool = False) -> Method:
+    """KRR with σ and λ chosen on the training rows. ``scale`` standardises columns of unlike units first."""
+    return Method(group, name, TUNED, _imputed(StandardScaler(), KRR()) if scale else _imputed(KRR()), featurizers)
+
+
+def with_trees(group: str, name: str, *featurizers: Any) -> Method:
+    return Method(group, name, TREES, _imputed(ExtraTreesRegressor(100, random_state=0, n_jobs=-1)), featurizers)
+
+
+def baseline(name: str, *featurizers: Any, scale: bool = False) -> list[Method]:
+    """One of matminer's representations, with each of the two learners."""
+    return [with_krr("matminer", name, *featurizers, scale=scale), with_trees("matminer", name, *featurizers)]
+
+
+def training_sizes(run: Run, data: Dataset) -> list[int]:
+    """100, 300, 1000, 3000 and so on, ending with all the training rows."""
+    steps = [30] if run.quick else [step * 10**power for power in range(2, 7) for step in (1, 3)]
+    return [size for size in steps if size < 0.8 * data.n_train] + [data.n_train]
+
+
+def scorer(run: Run, method: Method, data: Dataset) -> Callable[[int, int], Errors]:
+    """A cached function from a split's seed and a training size to the method's errors."""
+    if not method.featurizers:
+        return lambda seed, n_train: structure_errors(run, method.model, data, seed, n_train)
+    columns = method.features(run, data)
+    return lambda seed, n_train: run.call(
+        feature_errors, model=method.model, features=columns, data=data, seed=seed, n_train=n_train
+    )
+
+
+def mean_errors(errors: Errors, train: Any, test: Any) -> dict[str, float]:
+    return {"test_mae": errors.test.mean(), "train_mae": errors.train.mean()}
+
+
+def learning_curves(
+    run: Run,
+    methods: Sequence[Method],
+    data: Dataset,
+    summary: Callable[[Errors, Any, Any], dict[str, float]] = mean_errors,
+) -> pd.DataFrame:
+    """One row for each method, training size and split. ``summary(errors, train, test)`` gives its figures."""
+    rows = []
+    for method in methods:
+        score = scorer(run, method, data)
+        tasks = [(size, seed) for size in training_sizes(run, data) for seed in seeds(run)]
+        for size, seed in tqdm(tasks, f"{method.group}: {method.representation}, {method.learner}"):
+            errors = score(seed, size)
+            figures = summary(errors, *data.split(seed, size))
+            settings = {"sigma": errors.sigma, "alpha": errors.alpha}
+            rows.append(method.columns | {"n_train": size, "seed": seed} | figures | settings)
+    return pd.DataFrame(rows)
