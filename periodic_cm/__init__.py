@@ -19,7 +19,14 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    pass
+    from .featurizers.coulomb import CoulombMatrix as CoulombMatrix
+    from .featurizers.environment import EnvironmentFingerprint as EnvironmentFingerprint
+    from .featurizers.ewald import EwaldSumMatrix as EwaldSumMatrix
+    from .featurizers.extended import ExtendedCoulombMatrix as ExtendedCoulombMatrix
+    from .featurizers.sine import SineMatrix as SineMatrix
+    from .geometry.errors import StructureError as StructureError
+    from .models.crystal_regressor import CrystalRegressor as CrystalRegressor
+    from .models.krr import KRR as KRR
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pymatgen.core import Composition, Element, Molecule, Structure
 
+from .io.materials_project import fetch_materials_project
+
+__all__ = ["KCAL_MOL_PER_EV", "fetch_materials_project", "load_mp3938", "load_qm7", "standard_split"]
+
 KCAL_MOL_PER_EV = 23.060547830619
 
 

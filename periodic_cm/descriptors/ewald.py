@@ -28,7 +28,7 @@ def screened_potential(a: float, r: float) -> float:
 
 @kernel
 def _wave_vectors(cell: Floats, duals: Floats, a: float, cutoff: float) -> tuple[Floats, Ints, Ints]:
-    """One of each ± pair of reciprocal vectors: (Gx, Gy, Gz, root of its weight in Eq. 19), its indices, their limits."""
+    """Half of the reciprocal vectors as (Gx, Gy, Gz, root of the weight in Eq. 19); their indices; the largest ones."""
     limits = np.empty(3, np.int64)
     for k in range(3):
         limits[k] = int(cutoff * math.sqrt(dot(cell, k, k)) / (2 * math.pi))

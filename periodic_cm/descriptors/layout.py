@@ -96,7 +96,7 @@ def spectra(stack: Floats, symmetric: bool) -> Floats:
     """The eigenvalues of a stack of symmetric matrices, or else the singular values, by falling magnitude."""
     if not symmetric:
         return np.asarray(np.linalg.svd(stack, compute_uv=False))
-    eigenvalues = np.linalg.eigvalsh(stack)
+    eigenvalues = np.asarray(np.linalg.eigvalsh(stack), float)
     return np.take_along_axis(eigenvalues, by_magnitude(eigenvalues), axis=-1)
 
 

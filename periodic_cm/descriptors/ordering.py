@@ -14,8 +14,8 @@ import numpy as np
 from ..geometry.compiled import Floats, Ints, kernel
 
 # Squared norms tie within this share of the row's squared off-diagonal norm; the diagonal carries no rounding.
-NORM_TOLERANCE = 4e-3
-# Entries tie within this share of their size plus their row's typical size.
+NORM_TOLERANCE = 5e-3
+# Entries tie within this share of their size plus twice their row's typical size.
 ENTRY_TOLERANCE = 1e-2
 
 # Columns of the table of rows.
@@ -62,7 +62,7 @@ def _keep_largest(matrices: Floats, rows: Floats, tied: Ints, count: int, column
 
 @kernel
 def _reach(value: float, typical: float) -> float:
-    return value + ENTRY_TOLERANCE * (abs(value) + 0.1 * typical)
+    return value + ENTRY_TOLERANCE * (abs(value) + 2 * typical)
 
 
 @kernel
@@ -76,7 +76,7 @@ def _row_score(matrices: Floats, v: int, site: int, columns: Ints, parent: int, 
 
 @kernel
 def _outlook(matrices: Floats, rows: Floats, v: int, site: int, orders: Ints, parent: int, placed: int) -> float:
-    """A sum over all sites of their relation to this one and the first few: equal for candidates that are equivalent."""
+    """A sum over all sites of their relation to this one and the first few: equal for equivalent candidates."""
     total = 0.0
     for u in range(matrices.shape[1]):
         mix = 0.0

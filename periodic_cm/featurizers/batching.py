@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ..geometry.errors import StructureError
 from .columns import as_entries, describe_errors
+from .partitions import featurize_partitions, is_dask, transform_partitions
 
 Progress = Callable[[int], object] | None
 
@@ -121,7 +122,9 @@ class BatchFeaturizerMixin(TransformerMixin):
         return list(rows)
 
     def transform(self, X: Any) -> Any:
-        """Return the features of all entries as one array."""
+        """Return the features of all entries as one array, or as a lazy DataFrame for a Dask Series."""
+        if is_dask(X):
+            return transform_partitions(self, X)
         return self._run(X, ignore_errors=False, pbar=False)[0]
 
     def featurize_dataframe(
@@ -136,6 +139,9 @@ class BatchFeaturizerMixin(TransformerMixin):
     ) -> Any:
         """Add the features of column ``col_id`` to a DataFrame. The flags are those of ``BaseFeaturizer``."""
         _check_error_flags(ignore_errors, return_errors)
+        if is_dask(df):
+            flags = {"ignore_errors": ignore_errors, "return_errors": return_errors, "multiindex": multiindex}
+            return featurize_partitions(self, df, col_id, inplace, **flags)
         if isinstance(df.columns, pd.MultiIndex) and not multiindex:
             raise ValueError("The DataFrame's columns are a MultiIndex. Pass multiindex=True.")
         labels = pd.Index(super()._generate_column_labels(multiindex, return_errors))

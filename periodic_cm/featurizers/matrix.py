@@ -19,6 +19,7 @@ from ..geometry.reading import read_batch
 from .batching import BatchFeaturizerMixin, Progress, check_output_size
 from .columns import as_entries
 from .options import check_choice, check_count, check_range
+from .partitions import is_dask, largest_structures, transform_partitions
 
 MAX_SITES = 10_000
 MAX_MATRIX_ENTRIES = 2 * MAX_SITES**2
@@ -79,7 +80,8 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
     def from_preset(cls, preset: str, **options: Any) -> Self:
         """Return the featurizer with the conventions of ``"faber2015"``, ``"matminer"`` or ``"dscribe"``."""
         check_choice(f"{cls.__name__}'s preset", preset, cls._presets)
-        return cls(**{"cell": "given"} | cls._presets[preset] | options)
+        options = {"cell": "given"} | cls._presets[preset] | options
+        return cls(**options)
 
     def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
         raise NotImplementedError
@@ -147,18 +149,24 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn ``max_sites_``, the largest number of sites. Bad rows are left for featurizing to report."""
+        if is_dask(X) and self.max_sites is None:
+            X = largest_structures(self, X)
         self._learn(self._cells(as_entries(X) if self.max_sites is None else [])[0], X)
         self._load_kernels()
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """``fit`` and ``transform``, reading the structures once."""
+        if is_dask(X):
+            return self.fit(X).transform(X)
         batch = self._cells(as_entries(X))[0]
         self._learn(batch, X)
         return self._transform(self._within_max_sites(batch), X)
 
     def transform(self, X: Any) -> Any:
         """Return the features of all structures as one array. A bad row raises."""
+        if is_dask(X):
+            return transform_partitions(self, X)
         return self._transform(self._read(as_entries(X)), X)
 
     def _transform(self, batch: Batch, column: Any) -> Any:
@@ -166,7 +174,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         return self._sparse_vectors(batch) if self.sparse else self._compute(batch, None)
 
     def _load_kernels(self) -> None:
-        self._arranged(self._cells([Structure(np.eye(3), [1], [[0, 0, 0]])])[0], AS_GIVEN)
+        self._arranged(self._cells([Structure(np.eye(3), ["H"], [[0, 0, 0]])])[0], AS_GIVEN)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.Generator):
@@ -245,7 +253,8 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         check_output_size(copies * n * 3 * length, "Use output='eigenvalues' or a smaller cell.")
         seed = self._seed() if self.output == "random" else 0
         matrices, chosen, order = self._arranged(batch, _RULES[self.output], seed, with_slopes=True)
-        gradient, slopes = np.zeros((n, 3, length)), matrices.slopes[chosen[0] :]
+        gradient: Floats = np.zeros((n, 3, length))
+        slopes = matrices.slopes[chosen[0] :]
         if self.output == "matrix":
             matrix_gradient(slopes, gradient)
             gradient = gradient.reshape(n, 3, n, -1)

@@ -89,7 +89,7 @@ def short_vectors(cell: Floats) -> Floats:
 
 @kernel
 def nearest_image(steps: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
-    """The shortest vector that differs from (x, y, z) by a lattice vector. ``steps``: a reduced cell's short vectors."""
+    """The shortest vector that differs from (x, y, z) by a lattice vector. ``steps`` is from ``short_vectors``."""
     moved = True
     while moved:
         moved = False
