@@ -1,0 +1,72 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ..workflows.representations import NAMES
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+REPRESENTATION = click.Choice(NAMES, case_sensitive=False)
+COUNT = click.IntRange(min=1)
+
+
+def _all(*decorators: Decorator) -> Decorator:
+    def apply(command: Callable[..., None]) -> Callable[..., None]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+disorder = click.option(
+    "--disorder",
+    type=click.Choice(["error", "average"]),
+    help="Partly occupied sites: reject the structure, or weight by occupancy.",
+)
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True, help="Random seed.")
+layout = _all(
+    click.option("--structure-column", metavar="COL", help="A table's column of structures or paths."),
+    click.option("--id-column", metavar="COL", help="A table's column of ids."),
+    click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook."),
+)
+streaming = _all(
+    click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
+    click.option("-o", "--output", metavar="FILE", help=".csv, .csv.gz, .parquet or .xlsx.  [default: print CSV]"),
+    disorder,
+    layout,
+    click.option("--workers", type=COUNT, metavar="N", help="Compute in N local Dask processes."),
+    click.option("--scheduler", metavar="ADDRESS", help="Compute on a running Dask cluster."),
+)
+learning = _all(
+    click.option(
+        "--structures",
+        metavar="PATH",
+        multiple=True,
+        help="A folder, file or quoted glob of structures, joined to the rows by id. May be repeated.",
+    ),
+    click.option("--extensive", is_flag=True, help="The target grows with the cell, as a total energy does."),
+    disorder,
+    seed,
+    layout,
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the table leaves it open."),
+)
+
+
+def grouped(options: dict[str, Any]) -> dict[str, Any]:
+    """Return parsed options as the workflows take them, without those that were not given."""
+    from ..io import Layout
+    from ..workflows.cluster import Cluster
+
+    given = {name: value for name, value in options.items() if value is not None and value != ()}
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: given.pop(name) for name in names if name in given}
+
+    given["layout"] = Layout(**take("structure_column", "id_column", "sheet", "decimal"))
+    if where := take("scheduler", "workers"):
+        given["cluster"] = Cluster(**where)
+    return given

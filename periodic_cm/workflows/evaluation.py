@@ -1,0 +1,96 @@
+"""How well a model does on a user's table, by cross-validation."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+from tqdm import tqdm
+
+from ..atomic import atomic_path
+from ..io.sources import Inputs, Layout, PathLike
+from ..io.text import InputError
+from ..io.writers import table_writer
+from .parity import PLOT_FORMATS, draw_parity
+from .representations import ENVIRONMENT, first_step, make_model
+from .rows import result_table, text_columns
+from .summary import Summary
+from .training import MIN_ROWS, training_rows
+
+_NUMBERS = ["target", "prediction", "std", "baseline"]
+
+
+@dataclass
+class Evaluation:
+    """Each row's ``prediction`` and ``std`` from a model that did not see it, and the training median as ``baseline``."""
+
+    rows: pd.DataFrame
+    summary: Summary
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The mean absolute error, root-mean-square error and R² of ``prediction`` and of ``baseline``."""
+        usable = self.rows[self.rows["error"].isna()]
+        errors = usable[["prediction", "baseline"]].sub(usable["target"], axis=0)
+        squared = (errors**2).mean()
+        r2 = 1 - squared / (usable["target"].var(ddof=0) or np.nan)
+        return pd.DataFrame({"mae": errors.abs().mean(), "rmse": np.sqrt(squared), "r2": r2})
+
+
+def evaluate_table(
+    table: PathLike,
+    target: str,
+    *,
+    structures: Inputs | None = None,
+    model: str = ENVIRONMENT,
+    folds: int = 5,
+    plot: PathLike | None = None,
+    output: PathLike | None = None,
+    disorder: str = "error",
+    extensive: bool = False,
+    seed: int = 0,
+    layout: Layout | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Cross-validate a model on a table, beside predicting the median.
+
+    Args:
+        folds: The number of random folds. Everything that a model learns is learned inside each.
+        plot: Where to draw a parity plot: ``.png``, ``.pdf`` or ``.svg``.
+        output: Where to write each row's held-out prediction.
+
+    The other arguments are those of ``train_model``.
+    """
+    estimator = make_model(model, disorder, extensive, seed)
+    plot_path, table_path = (None if name is None else Path(name).expanduser() for name in (plot, output))
+    if plot_path and plot_path.suffix.lower() not in PLOT_FORMATS:
+        raise InputError(f"cannot tell the format of {plot_path}; end its name in {', '.join(PLOT_FORMATS)}")
+    splitter = KFold(folds, shuffle=True, random_state=seed)
+    with ExitStack() as stack:
+        canvas = plot_path and stack.enter_context(atomic_path(plot_path))
+        write = table_path and stack.enter_context(table_writer(table_path))
+        outputs, min_rows = [plot_path, table_path], max(folds, 2 * MIN_ROWS)
+        frame, summary = training_rows(table, target, structures, layout, estimator, outputs, min_rows)
+        usable = np.flatnonzero(frame["error"].isna())
+        X, y = frame["structure"].to_numpy()[usable], frame["target"].to_numpy()[usable]
+        if (reader := first_step(estimator)) is not estimator:
+            reader.set_params(max_sites=clone(reader).fit(list(X)).max_sites_)  # room for every fold's test cells
+
+        results = np.full((len(frame), 3), np.nan)
+        for train, test in tqdm(splitter.split(y), "folds", folds, leave=False, disable=None if progress else True):
+            mean, std = clone(estimator).fit(list(X[train]), y[train]).predict(list(X[test]), return_std=True)
+            results[usable[test]] = np.column_stack([mean, std, np.full(len(test), np.median(y[train]))])
+        frame[_NUMBERS[1:]] = results
+        evaluation = Evaluation(frame[["source", "id", "formula", *_NUMBERS, "error"]], summary)
+
+        if write:
+            write([result_table(text_columns(frame), _NUMBERS, frame[_NUMBERS].to_numpy(), frame["id"].notna().any())])
+        if canvas and plot_path:
+            mae = evaluation.scores["mae"]
+            title = f"{model}, {folds}-fold: MAE {mae['prediction']:.3g} (median: {mae['baseline']:.3g})"
+            figure = draw_parity(y, results[usable, 0], results[usable, 1], target, title)
+            figure.savefig(canvas, format=plot_path.suffix[1:].lower(), dpi=200)
+    return evaluation

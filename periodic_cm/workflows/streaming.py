@@ -1,0 +1,179 @@
+"""Running a job over any number of structures with flat memory.
+
+Entries are cut into chunks. Each chunk's result goes to a file in a scratch folder, and the output is put together
+from those at the end, when its width is known. On a cluster the folder outlives an interruption.
+"""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import joblib
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from tqdm import tqdm
+
+from .. import __version__
+from ..atomic import atomic_path
+from ..io.entries import Entry
+from ..io.frames import parse_entries
+from ..io.sources import Inputs, Layout, PathLike, as_paths, expand, file_entries
+from ..io.text import InputError
+from ..io.writers import check_not_input, folder_writer, table_writer
+from .cluster import Cluster, map_on_cluster
+from .rows import TEXT_COLUMNS, result_table, text_columns
+from .summary import Summary
+
+CHUNK_ROWS = 1000
+CHUNK_CHARACTERS = 2**22
+BLOCK_VALUES = 2**22  # numbers held at once while writing
+BLOCK_ROWS = 16_000
+
+
+class Values(NamedTuple):
+    """Each row's numbers, which may leave out trailing zeros, and the largest cell that they make room for."""
+
+    rows: Sequence[np.ndarray]
+    sites: int = 0
+
+
+class Job(Protocol):
+    """What to compute for each structure."""
+
+    def __call__(self, frame: pd.DataFrame) -> Values:
+        """Compute a chunk, and record failures in its ``error`` column."""
+
+    def labels(self, sites: int) -> list[str]:
+        """Name the numbers, given the largest cell of all chunks."""
+
+
+def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    chunk, characters = [], 0
+    for entry in entries:
+        chunk.append(entry)
+        content = entry.content or ""
+        characters += len(content) if isinstance(content, str) else 2**12
+        if len(chunk) == CHUNK_ROWS or characters >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+
+
+def compute_chunk(job: Job, entries: list[Entry]) -> bytes:
+    """Parse and compute one chunk, into an Arrow stream."""
+    frame = parse_entries(entries)
+    values = job(frame)
+    ends = np.cumsum([0, *map(len, values.rows)])
+    numbers = pa.LargeListArray.from_arrays(ends, np.concatenate(values.rows))
+    table = pa.table(text_columns(frame) | {"values": numbers}, metadata={"sites": str(values.sites)})
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def _load(path: Path) -> pa.Table:
+    return pa.ipc.open_stream(path.read_bytes()).read_all()
+
+
+def _blocks(files: Sequence[Path], labels: list[str], with_ids: bool) -> Iterator[pa.Table]:
+    """Yield the results, padded to one width, in blocks of bounded size."""
+    size = min(BLOCK_ROWS, max(1, BLOCK_VALUES // max(len(labels), 1)))
+
+    def padded(rows: pa.Table) -> pa.Table:
+        lists = rows["values"].combine_chunks()
+        values = np.zeros((len(rows), len(labels)))
+        values[np.arange(len(labels)) < lists.value_lengths().to_numpy()[:, None]] = lists.flatten().to_numpy()
+        values[rows["error"].is_valid().to_numpy()] = np.nan
+        return result_table({name: rows[name] for name in TEXT_COLUMNS}, labels, values, with_ids)
+
+    held = None
+    for file in files:
+        held = _load(file) if held is None else pa.concat_tables([held, _load(file)])
+        while len(held) >= size:
+            yield padded(held.slice(0, size))
+            held = held.slice(size)
+    if held:
+        yield padded(held)
+
+
+@contextmanager
+def _scratch(output: Path | None, resumable: bool) -> Iterator[Path]:
+    if output is None or not resumable:
+        # Beside the output, because the system's temporary folder may be in memory.
+        beside = output.resolve().parent if output else None
+        with tempfile.TemporaryDirectory(prefix=".periodic-cm-", dir=beside) as name:
+            yield Path(name)
+    else:
+        folder = output.with_name(f"{output.name}.periodic-cm-resume")
+        folder.mkdir(exist_ok=True)
+        yield folder
+        shutil.rmtree(folder)
+
+
+def run_job(
+    job: Job,
+    inputs: Inputs,
+    output: PathLike | None,
+    layout: Layout | None = None,
+    cluster: Cluster | None = None,
+    other_inputs: Sequence[Path | None] = (),
+    progress: bool = False,
+) -> Summary:
+    """Write one row for each structure in the inputs. ``output=None`` prints CSV."""
+    given, path = as_paths(inputs), None if output is None else Path(output).expanduser()
+    if not given:
+        raise InputError("there are no inputs; name a file, a folder or a table")
+    if cluster is not None and path is None:
+        raise InputError("a cluster writes a folder of Parquet parts; name it with -o")
+    check_not_input(path, [*given, *other_inputs])
+    summary, files, sites, with_ids = Summary(), [], 0, False
+
+    def entries() -> Iterator[Entry]:
+        for file in expand(given):
+            check_not_input(path, [file])
+            for entry in file_entries(file, layout or Layout()):
+                if entry.path != file:
+                    check_not_input(path, [entry.path])
+                yield entry._replace(path=None)
+
+    def unfinished(folder: Path) -> Iterator[tuple[Path, list[Entry]]]:
+        # A result is named after all that decides it, so a resumed run never takes over a stale one.
+        settings = cluster and joblib.hash((__version__, job))
+        for number, chunk in enumerate(_chunks(entries())):
+            digest = cluster and hashlib.sha256(ascii((settings, chunk)).encode()).hexdigest()
+            files.append(folder / f"{number}-{digest}.arrow")
+            if files[-1].exists():
+                summary.resumed += len(chunk)
+                bar.update(len(chunk))
+            else:
+                yield files[-1], chunk
+
+    with ExitStack() as stack:
+        write = stack.enter_context(folder_writer(path) if cluster and path else table_writer(path))
+        tasks = unfinished(stack.enter_context(_scratch(path, resumable=cluster is not None)))
+        with tqdm(unit=" structures", disable=None if progress else True, delay=2, leave=False) as bar:
+            if cluster is None:
+                for file, chunk in tasks:
+                    file.write_bytes(compute_chunk(job, chunk))
+                    bar.update(len(chunk))
+            else:
+                with map_on_cluster(cluster, compute_chunk, job, tasks) as results:
+                    for file, result in results:
+                        with atomic_path(file) as temporary:
+                            temporary.write_bytes(result)
+                        bar.update(len(pa.ipc.open_stream(result).read_all()))
+        if not files:
+            raise InputError("the inputs hold no files")
+        for table in map(_load, files):
+            summary.add(table["source"].to_pylist(), table["error"].to_pylist())
+            sites = max(sites, int(table.schema.metadata[b"sites"]))
+            with_ids |= table["id"].null_count < len(table)
+        write(_blocks(files, job.labels(sites), with_ids))
+    return summary

@@ -1,0 +1,93 @@
+"""From a table of measurements to a saved model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..atomic import atomic_path
+from ..io.frames import labelled_entries, parse_entries
+from ..io.sources import Inputs, Layout, PathLike, expand
+from ..io.text import InputError
+from ..io.writers import check_not_input
+from ..models.model_file import save
+from .representations import ENVIRONMENT, first_step, make_model
+from .rows import reject, reject_unusable
+from .summary import Summary
+
+MIN_ROWS = 2
+
+
+def training_rows(
+    table: PathLike,
+    target: str,
+    structures: Inputs | None,
+    layout: Layout | None,
+    model: Any,
+    outputs: Sequence[Path | None],
+    min_rows: int = MIN_ROWS,
+) -> tuple[pd.DataFrame, Summary]:
+    """Read a table as ``read_table`` does, and also mark the rows that the model cannot take."""
+    entries, targets = labelled_entries(table, target, structures, layout)
+    for output in outputs:
+        check_not_input(output, [Path(table).expanduser(), *{entry.path for entry in entries}])
+        check_not_input(output, expand(structures or []))
+    frame = parse_entries(entries).assign(target=targets)
+    reject_unusable(frame, model)
+    if (reader := first_step(model)) is not model:
+        reject(frame, reader._cells(frame["structure"].tolist())[0].errors)
+    summary = Summary().add(frame["source"], frame["error"], limit=None)
+    if summary.rows - summary.failed < min_rows:
+        reasons = "".join(f"\n  {source}: {error}" for source, error in summary.examples[:10])
+        usable = f"{summary.rows - summary.failed} of {summary.rows} rows are usable"
+        raise InputError(f"{table}: {usable}, and at least {min_rows} are needed{reasons}")
+    return frame, summary
+
+
+def train_model(
+    table: PathLike,
+    target: str,
+    output: PathLike,
+    *,
+    structures: Inputs | None = None,
+    model: str = ENVIRONMENT,
+    disorder: str = "error",
+    extensive: bool = False,
+    max_sites: int | None = None,
+    seed: int = 0,
+    layout: Layout | None = None,
+    progress: bool = False,
+) -> Summary:
+    """Train on the usable rows of a table and save the model. The summary lists every row that was left out.
+
+    Args:
+        table, target, structures, layout: As in ``periodic_cm.io.read_table``.
+        output: The model file.
+        model: ``"environment"`` for ``CrystalRegressor``, or a matrix's short name for that matrix with ``KRR``.
+        disorder: ``"average"`` accepts partial occupancy.
+        extensive: The target grows with the cell, as a total energy does.
+        max_sites: The largest cell that a matrix model will take; by default the largest in the table.
+        seed: Seeds the training.
+        progress: Show a progress bar.
+    """
+    path, estimator = Path(output).expanduser(), make_model(model, disorder, extensive, seed)
+    if model != ENVIRONMENT:
+        first_step(estimator).set_params(max_sites=max_sites)
+    elif max_sites is not None:
+        raise ValueError(f"the {ENVIRONMENT} model takes cells of any size, and has no max_sites")
+    elif progress:
+        estimator.set_params(pbar=True)
+    with atomic_path(path) as temporary:  # first, so that a wrong path does not cost the training
+        frame, summary = training_rows(table, target, structures, layout, estimator, [path])
+        usable = frame[frame["error"].isna()]
+        estimator.fit(usable["structure"].tolist(), usable["target"].to_numpy())
+        if model == ENVIRONMENT:
+            estimator.set_params(pbar=False)
+        metadata = {
+            "description": f"{target}, learned from {len(usable):,} structures of {Path(table).name} ({model})",
+            "target": target,
+            "only_crystals": all(hasattr(structure, "lattice") for structure in usable["structure"]),
+        }
+        save(estimator, temporary, metadata=metadata)
+    return summary
