@@ -67,7 +67,7 @@ def _as_bytes(structure: Any) -> bytes:
 
 def shrunk(data: Dataset) -> Dataset:
     """A few of the smaller structures, for ``--quick``."""
-    small = np.flatnonzero(data.sites <= np.quantile(data.sites, 0.25))
+    small = np.flatnonzero(data.sites <= np.sort(data.sites)[min(max(QUICK_ROWS, len(data.y) // 4), len(data.y) - 1)])
     return data.subset(np.random.default_rng(0).permutation(small)[:QUICK_ROWS])
 
 
@@ -92,10 +92,10 @@ def molecules(quick: bool = False) -> Dataset:
 
 
 def featurize(featurizer: Any, structures: list[Any]) -> Floats:
-    """The features of a fitted matminer featurizer. The row of a structure that it cannot read is NaN."""
+    """The features of a fitted featurizer. Where another library's fails on a structure, the row is NaN."""
     with warnings.catch_warnings(action="ignore"):
         if type(featurizer).__module__.startswith("periodic_cm."):
-            return np.array(featurizer.featurize_many(structures, ignore_errors=True, pbar=False), dtype=float)
+            return featurizer.transform(structures)
         # With ignore_errors, matminer would take Ctrl-C for a bad structure, and its NaN row would be cached.
         rows = np.full((len(structures), len(featurizer.feature_labels())), np.nan)
         for row, structure in zip(rows, structures, strict=True):
@@ -114,7 +114,7 @@ def fitted_copy(featurizer: Any, structures: list[Any]) -> Any:
 
 def features(run: Run, featurizer: Any, data: Dataset) -> Floats:
     """Featurize a data set in cached chunks. ``fit`` sees every structure, to learn the padding, and no target."""
-    name, key = type(featurizer).__name__, cache_key(featurizer, data.structures_key)
+    name, key = type(featurizer).__name__, cache_key(featurizer, data.structures_key, featurize, CHUNK_ROWS)
     fitted = cache(lambda: fitted_copy(featurizer, data.structures))
 
     def chunk(start: int) -> Floats:

@@ -1,4 +1,4 @@
-"""Featurizing time on one core."""
+"""Featurizing time, as the CPU time of one thread: other programs on the machine hardly change it."""
 
 import time
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from .run import Run
 from .scoring import fitted
 
 SMALLEST_SAMPLE = 64
-BUDGET_SECONDS = 6
+BUDGET_SECONDS = 2
 
 
 def _time(call: Callable[[list[Any]], object], data: Dataset, quick: bool) -> tuple[float, int]:
@@ -24,9 +24,9 @@ def _time(call: Callable[[list[Any]], object], data: Dataset, quick: bool) -> tu
         # Even steps through the sizes make a small sample representative.
         structures = data.take(by_size[((np.arange(count) + 0.5) * len(by_size) / count).astype(int)])
         with threadpool_limits(1):
-            begin = time.perf_counter()
+            begin = time.process_time()
             call(structures)
-            return (time.perf_counter() - begin) / count
+            return (time.process_time() - begin) / count
 
     per_structure(1)
     count = min(len(by_size), 4 if quick else SMALLEST_SAMPLE)
@@ -50,5 +50,6 @@ def featurizing_time(run: Run, method: Method, data: Dataset) -> dict[str, float
         return _time(fitted(run, method.model, data, 0).set_params(n_jobs=1).predict, data, run.quick)
 
     parts = [run.call(_time_featurizer, featurizer=each, data=data, quick=run.quick) for each in method.featurizers]
-    seconds, counts = zip(*parts or [run.cached("time_prediction", time_prediction, method.model, data)], strict=True)
-    return {"ms_per_structure": 1000 * sum(seconds), "structures_timed": min(counts)}
+    parts = parts or [run.cached("time_prediction", time_prediction, method.model, data, _time)]
+    seconds, counts = zip(*parts, strict=True)
+    return {"cpu_ms_per_structure": 1000 * sum(seconds), "structures_timed": min(counts)}

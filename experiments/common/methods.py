@@ -72,6 +72,8 @@ def scorer(run: Run, method: Method, data: Dataset) -> Callable[[int, int], Erro
     if not method.featurizers:
         return lambda seed, n_train: structure_errors(run, method.model, data, seed, n_train)
     columns = method.features(run, data)
+    if gaps := np.isnan(columns).any(axis=1).sum():
+        print(f"{method.representation} left NaN in {gaps} of {len(columns)} rows. Training medians fill them.")
     return lambda seed, n_train: run.call(
         feature_errors, model=method.model, features=columns, data=data, seed=seed, n_train=n_train
     )

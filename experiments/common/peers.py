@@ -6,8 +6,11 @@ from functools import wraps
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from matminer.featurizers import composition, structure
 from matminer.featurizers.base import MultipleFeaturizer
+from matminer.utils.caching import get_all_nearest_neighbors
+from pymatgen.analysis.local_env import VoronoiNN
 
 
 def _serial(make: Callable[[], Any]) -> Callable[[], Any]:
@@ -38,6 +41,18 @@ def magpie() -> Any:
     return structure.StructureComposition(composition.ElementProperty.from_preset("magpie"))
 
 
+class SharedPackingEfficiency(structure.MaximumPackingEfficiency):
+    """matminer's column, read from the tessellation that the rest of Ward's set shares.
+
+    matminer tessellates again for every site, which takes about 40% of the whole set's time.
+    """
+
+    def featurize(self, strc: Any) -> list[float]:
+        sites = get_all_nearest_neighbors(VoronoiNN(weight="area"), strc)
+        radii = np.array([min(neighbor["poly_info"]["face_dist"] for neighbor in site) for site in sites])
+        return [4 / 3 * np.pi * np.sum(radii**3) / strc.volume]
+
+
 @_serial
 def ward() -> Any:
     """The Voronoi and composition features of Ward et al., Phys. Rev. B 96, 024104 (2017)."""
@@ -46,7 +61,7 @@ def ward() -> Any:
             structure.SiteStatsFingerprint.from_preset("CoordinationNumber_ward-prb-2017"),
             structure.StructuralHeterogeneity(),
             structure.ChemicalOrdering(),
-            structure.MaximumPackingEfficiency(),
+            SharedPackingEfficiency(),
             structure.SiteStatsFingerprint.from_preset("LocalPropertyDifference_ward-prb-2017"),
             structure.StructureComposition(composition.Stoichiometry()),
             magpie(),
