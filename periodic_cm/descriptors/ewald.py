@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from ..geometry.batch import Batch
 from ..geometry.compiled import Floats, Ints, kernel
 from ..geometry.lattice import determinant, dot, dual, fraction, reduce_lattice
 from ..geometry.neighbors import SITE, SQUARE, X, Y, Z, site_grid, sites_near
-from .matrices import matrix_starts, self_term, set_pair_slope
+from .matrices import Matrices, blank_matrices, self_term, set_pair_slope
 
 # The screening parameter a times V^(1/3). The result does not depend on it; this value balances the two sums.
 SCREENING = 4.0
@@ -159,21 +160,20 @@ def _shift_to_paper_form(z: Floats, volume: float, values: Floats) -> None:
 
 
 @kernel
-def ewald_matrices(
+def _fill(
     lattices: Floats,
     offsets: Ints,
     positions: Floats,
     charges: Floats,
+    values: Floats,
+    starts: Ints,
+    slopes: Floats,
     unit: float,
     accuracy: float,
     screening: float,
     paper_form: bool,
     atomic_diagonal: bool,
-    with_slopes: bool,
-) -> tuple[Floats, Ints, Floats]:
-    """The Ewald sum matrices of a batch. ``unit`` is the number of length units in 1 Å."""
-    starts = matrix_starts(offsets, 1, 0)
-    values, slopes = np.empty(starts[-1]), np.zeros((starts[-1] * with_slopes, 5))
+) -> None:
     for row in range(len(lattices)):
         r, z = positions[offsets[row] : offsets[row + 1]], charges[offsets[row] : offsets[row + 1]]
         if len(z) == 0:
@@ -186,4 +186,18 @@ def ewald_matrices(
         if atomic_diagonal:
             for i in range(len(z)):
                 matrix[i * len(z) + i] = self_term(z[i])
-    return values, starts, slopes
+
+
+def ewald_matrices(
+    batch: Batch,
+    unit: float,
+    accuracy: float,
+    paper_form: bool = False,
+    atomic_diagonal: bool = False,
+    with_slopes: bool = False,
+    screening: float = SCREENING,
+) -> Matrices:
+    """The Ewald sum matrices of a batch. ``unit`` is the number of length units in 1 Å."""
+    matrices = blank_matrices(batch.offsets, with_slopes)
+    _fill(*batch.arrays, *matrices[:3], unit, accuracy, screening, paper_form, atomic_diagonal)
+    return matrices

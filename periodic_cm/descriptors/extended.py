@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from ..geometry.batch import Batch
 from ..geometry.compiled import Floats, Ints, kernel
 from ..geometry.lattice import determinant
 from ..geometry.neighbors import SITE, SQUARE, X, Y, Z, site_grid, sites_near
-from .matrices import matrix_starts, self_term, set_slope
+from .matrices import Matrices, blank_matrices, self_term, set_slope
 
 # In length units. Past it exp(-r) is under 3e-16, and the entry is taken as zero.
 REACH = 36.0
@@ -115,23 +116,28 @@ def _cell_matrix(
 
 
 @kernel
-def extended_matrices(
+def _fill(
     lattices: Floats,
     offsets: Ints,
     positions: Floats,
     charges: Floats,
-    unit: float,
+    values: Floats,
+    starts: Ints,
+    slopes: Floats,
     cells: int,
     width: int,
-    with_slopes: bool,
-) -> tuple[Floats, Ints, Floats]:
-    """Matrices of ``cells`` blocks or, if that is 0, of ``width`` columns. ``unit`` is the length units in 1 Å."""
-    starts = matrix_starts(offsets, cells, width)
-    values, slopes = np.zeros(starts[-1]), np.zeros((starts[-1] * with_slopes, 5))
+    unit: float,
+) -> None:
     for row in range(len(lattices)):
         r, z = positions[offsets[row] : offsets[row + 1]], charges[offsets[row] : offsets[row + 1]]
         if len(z) and cells:
             _cell_matrix(lattices[row], r, z, cells, unit, values[starts[row] :], slopes[starts[row] :])
         elif len(z):
             _neighbor_matrix(lattices[row], r, z, width, unit, values[starts[row] :], slopes[starts[row] :])
-    return values, starts, slopes
+
+
+def extended_matrices(batch: Batch, unit: float, cells: int, width: int, with_slopes: bool = False) -> Matrices:
+    """Matrices of ``cells`` blocks or, if that is 0, of ``width`` columns. ``unit`` is the length units in 1 Å."""
+    matrices = blank_matrices(batch.offsets, with_slopes, cells, width)
+    _fill(*batch.arrays, *matrices, unit)
+    return matrices

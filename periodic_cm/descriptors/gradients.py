@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..geometry.compiled import Floats, Ints, kernel
-from .layout import by_magnitude, flatten
+from .layout import flatten
+from .spectra import by_magnitude
 
 
 @kernel

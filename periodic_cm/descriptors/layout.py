@@ -7,7 +7,6 @@ its rows one after another. Either way the padding for absent sites comes last.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..geometry.compiled import Floats, Ints, kernel
 from .matrices import Matrices
@@ -36,8 +35,22 @@ def _merged_blocks(matrices: Floats, blocks: int) -> Floats:
     return merged
 
 
-@kernel
 def arrange(
+    matrices: Matrices, offsets: Ints, rule: int, noise: float, seed: int, features: Floats
+) -> tuple[Ints, Ints]:
+    """Order each matrix and, unless ``features`` has no columns, write its vector there, padding aside.
+
+    Returns:
+        Where each row's chosen variant starts in ``matrices.values``, and the order of each row's sites.
+    """
+    values, starts, _, blocks, width = matrices
+    chosen, orders = np.empty(len(offsets) - 1, np.int64), np.empty(offsets.item(-1), np.int64)
+    _arrange(values, starts, offsets, blocks, width, rule, noise, seed, features, chosen, orders)
+    return chosen, orders
+
+
+@kernel
+def _arrange(
     values: Floats,
     starts: Ints,
     offsets: Ints,
@@ -47,13 +60,9 @@ def arrange(
     noise: float,
     seed: int,
     features: Floats,
-) -> tuple[Ints, Ints]:
-    """Order each matrix and, unless ``features`` has no columns, write its vector there, padding aside.
-
-    Returns:
-        Where each row's chosen variant starts in ``values``, and the order of each row's sites.
-    """
-    chosen, orders = np.empty(len(offsets) - 1, np.int64), np.empty(offsets[-1], np.int64)
+    chosen: Ints,
+    orders: Ints,
+) -> None:
     for row in range(len(offsets) - 1):
         order = orders[offsets[row] : offsets[row + 1]]
         n, variant = len(order), 0
@@ -75,7 +84,6 @@ def arrange(
         chosen[row] += variant * n * columns
         if features.shape[1]:
             flatten(matrices[variant], order, blocks, width, features[row])
-    return chosen, orders
 
 
 @kernel
@@ -90,25 +98,3 @@ def flatten(matrix: Floats, order: Ints, blocks: int, width: int, vector: Floats
             for j in range(i + 1):
                 vector[k + j * blocks + c] = row[c * n + order[j]]
         k += width + (i + 1) * blocks
-
-
-def spectra(stack: Floats, symmetric: bool) -> Floats:
-    """The eigenvalues of a stack of symmetric matrices, or else the singular values, by falling magnitude."""
-    if not symmetric:
-        return np.asarray(np.linalg.svd(stack, compute_uv=False))
-    eigenvalues = np.asarray(np.linalg.eigvalsh(stack), float)
-    return np.take_along_axis(eigenvalues, by_magnitude(eigenvalues), axis=-1)
-
-
-def by_magnitude(eigenvalues: Floats) -> NDArray[np.intp]:
-    """The order of falling magnitude. The bias puts +x before -x whatever the rounding errors."""
-    return np.argsort(-np.abs(eigenvalues) - 1e-7 * eigenvalues, axis=-1)
-
-
-def write_spectra(matrices: Matrices, chosen: Ints, sizes: Ints, features: Floats) -> None:
-    """Write each matrix's spectrum, padding aside. Matrices of one size share a call to LAPACK."""
-    for n in set(sizes.tolist()) - {0}:
-        rows = np.flatnonzero(sizes == n)
-        stack = [matrices.at(start, n) for start in chosen[rows].tolist()]
-        found = spectra(stack[0][None] if len(stack) == 1 else np.array(stack), matrices.blocks == 1)
-        features[rows, : found.shape[1]] = found

@@ -8,6 +8,9 @@ from ..geometry.compiled import Floats, Ints, kernel
 
 BOHRS_PER_ANGSTROM = 1 / 0.529177210544  # CODATA 2022
 
+_ONE = np.ones(1, np.int64)
+_NO_SLOPES = np.empty((0, 5))
+
 
 class Matrices(NamedTuple):
     """The matrices of a batch. One of n sites has n rows and ``n * blocks + width`` columns.
@@ -34,15 +37,22 @@ class Matrices(NamedTuple):
         return self.values[start : start + n * columns].reshape(n, columns)
 
 
-@kernel
-def matrix_starts(offsets: Ints, blocks: int, width: int) -> Ints:
-    """``Matrices.starts`` for one matrix per row."""
+def blank_matrices(
+    offsets: Ints, with_slopes: bool, blocks: int = 1, width: int = 0, variants: Ints = _ONE
+) -> Matrices:
+    """Zeros for a kernel to fill. ``variants`` counts each row's matrices; by default there is one."""
     starts = np.empty(len(offsets), np.int64)
+    size = _count_entries(offsets, blocks, width, variants, starts)
+    return Matrices(np.zeros(size), starts, np.zeros((size, 5)) if with_slopes else _NO_SLOPES, blocks, width)
+
+
+@kernel
+def _count_entries(offsets: Ints, blocks: int, width: int, variants: Ints, starts: Ints) -> int:
     starts[0] = 0
     for row in range(len(offsets) - 1):
         n = offsets[row + 1] - offsets[row]
-        starts[row + 1] = starts[row] + n * (n * blocks + width)
-    return starts
+        starts[row + 1] = starts[row] + n * (n * blocks + width) * variants[row % len(variants)]
+    return starts[-1]
 
 
 @kernel

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from ..geometry.batch import Batch
 from ..geometry.compiled import Floats, Ints, kernel
 from ..geometry.lattice import dual, fraction, reduced_bases
-from .matrices import self_term, set_pair_slope
+from .matrices import Matrices, blank_matrices, self_term, set_pair_slope
 
 
 @kernel
@@ -67,18 +68,27 @@ def _choose_bases(lattices: Floats, offsets: Ints, reduce: bool) -> tuple[Floats
 
 
 @kernel
-def sine_matrices(
-    lattices: Floats, offsets: Ints, positions: Floats, charges: Floats, unit: float, reduce: bool, with_slopes: bool
-) -> tuple[Floats, Ints, Floats]:
-    """The matrix in the given basis or, with ``reduce``, one variant for each best reduced basis."""
-    bases, firsts = _choose_bases(lattices, offsets, reduce)
-    starts = np.zeros(len(offsets), np.int64)
-    for row in range(len(lattices)):
-        starts[row + 1] = starts[row] + (firsts[row + 1] - firsts[row]) * (offsets[row + 1] - offsets[row]) ** 2
-    values, slopes = np.empty(starts[-1]), np.zeros((starts[-1] * with_slopes, 5))
-    for row in range(len(lattices)):
+def _fill(
+    bases: Floats,
+    firsts: Ints,
+    offsets: Ints,
+    positions: Floats,
+    charges: Floats,
+    values: Floats,
+    starts: Ints,
+    slopes: Floats,
+    unit: float,
+) -> None:
+    for row in range(len(offsets) - 1):
         r, z = positions[offsets[row] : offsets[row + 1]], charges[offsets[row] : offsets[row + 1]]
         for variant in range(firsts[row + 1] - firsts[row]):
             start = starts[row] + variant * len(z) ** 2
             _sine_matrix(bases[firsts[row] + variant], r, z, unit, values[start:], slopes[start:])
-    return values, starts, slopes
+
+
+def sine_matrices(batch: Batch, unit: float, reduce: bool, with_slopes: bool = False) -> Matrices:
+    """The matrix in the given basis or, with ``reduce``, one variant for each best reduced basis."""
+    bases, firsts = _choose_bases(batch.lattices, batch.offsets, reduce)
+    matrices = blank_matrices(batch.offsets, with_slopes, variants=firsts[1:] - firsts[:-1])
+    _fill(bases, firsts, *batch.arrays[1:], *matrices[:3], unit)
+    return matrices

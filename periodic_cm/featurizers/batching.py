@@ -13,7 +13,7 @@ from sklearn.base import TransformerMixin
 from tqdm.auto import tqdm
 
 from ..geometry.errors import StructureError
-from .columns import as_entries, describe_errors
+from .columns import as_entries, describe_errors, describe_formula
 from .partitions import featurize_partitions, is_dask, transform_partitions
 
 Progress = Callable[[int], object] | None
@@ -82,9 +82,10 @@ class BatchFeaturizerMixin(TransformerMixin):
         if batch.errors:
             raise self._row_error(describe_errors(batch.errors, column) + _SKIP_HINT)
 
-    def _raise_error_of_one(self, batch: Any) -> None:
+    def _raise_error_of_one(self, batch: Any, entry: Any = None) -> None:
         if batch.errors:
-            raise self._row_error(f"{type(self).__name__}: {batch.errors[0]}")
+            # MultipleFeaturizer passes no row number, so the formula is what finds the row.
+            raise self._row_error(f"{type(self).__name__}{describe_formula(entry)}: {batch.errors[0]}")
 
     @contextmanager
     def _progress(self, total: int, pbar: bool | dict[str, Any]) -> Iterator[Progress]:
@@ -98,7 +99,7 @@ class BatchFeaturizerMixin(TransformerMixin):
         """Return the features of one entry."""
         batch = self._read([entry])
         features = None if batch.errors else self._compute(batch, None)[0]
-        self._raise_error_of_one(batch)
+        self._raise_error_of_one(batch, entry)
         return features
 
     def featurize_wrapper(
@@ -156,7 +157,7 @@ class BatchFeaturizerMixin(TransformerMixin):
         if multiindex:
             kept = homogenize_multiindex(kept, "Input Data")
         if not inplace:
-            return _side_by_side(kept, added)
+            return pd.concat([kept, added], axis=1, copy=False)
         with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
             df[labels.tolist()] = added
         return None
@@ -172,7 +173,20 @@ class BatchFeaturizerMixin(TransformerMixin):
 
     def precheck(self, x: Any) -> bool:
         """Whether an entry can be featurized."""
-        return not self._read([x]).errors
+        return not self._precheck_errors([x])
+
+    def _precheck_errors(self, entries: list[Any]) -> dict[int, str]:
+        return dict(self._read(entries).errors)
+
+    def precheck_dataframe(self, df: Any, col_id: Any, return_frac: bool = True, inplace: bool = False) -> Any:
+        """Return the share of rows that can be featurized, or the DataFrame with a column that says which."""
+        passed = np.ones(len(df), bool)
+        passed[list(self._precheck_errors(as_entries(df[col_id])))] = False
+        if return_frac:
+            return float(passed.mean())
+        df = df if inplace else df.copy()
+        df[f"{type(self).__name__} precheck pass"] = passed
+        return df
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return ``feature_labels()`` as an array, for scikit-learn."""
@@ -198,9 +212,3 @@ class BatchFeaturizerMixin(TransformerMixin):
 def _check_error_flags(ignore_errors: bool, return_errors: bool) -> None:
     if return_errors and not ignore_errors:
         raise ValueError("return_errors=True needs ignore_errors=True.")
-
-
-def _side_by_side(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
-    """Join columns without copying them, which pandas does unasked before version 3."""
-    no_copy = {"copy": False} if int(pd.__version__.partition(".")[0]) < 3 else {}
-    return pd.concat([left, right], axis=1, **no_copy)

@@ -49,3 +49,10 @@ def describe_errors(errors: Mapping[int, str], column: Any) -> str:
             name = f"Row {label!r} (position {first})"
     others = f" {len(errors) - 1} more row(s) also failed." if len(errors) > 1 else ""
     return f"{name}: {errors[first]}{others}"
+
+
+def describe_formula(entry: Any) -> str:
+    """Return " on Na1 Cl1", for an error about one entry, or nothing if it has no formula."""
+    if not is_structure(entry) or not len(entry):
+        return ""
+    return f" on {entry.formula if hasattr(entry, 'formula') else entry.get_chemical_formula()}"

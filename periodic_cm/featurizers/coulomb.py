@@ -34,7 +34,7 @@ class CoulombMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
     }
 
     def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
-        return Matrices(*coulomb_matrices(*batch.arrays, unit, with_slopes))
+        return coulomb_matrices(batch, unit, with_slopes)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from matminer.featurizers.base import BaseFeaturizer
 
-from ..descriptors.ewald import SCREENING, ewald_matrices
+from ..descriptors.ewald import ewald_matrices
 from ..descriptors.matrices import Matrices
 from ..geometry.batch import Batch
 from .citations import FABER_2015
@@ -75,8 +75,8 @@ class EwaldSumMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
         check_range("accuracy", self.accuracy, 1e-16, 0.1)
 
     def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
-        options = float(self.accuracy), SCREENING, self.form == "paper", self.diagonal == "atomic"
-        return Matrices(*ewald_matrices(*batch.arrays, unit, *options, with_slopes))
+        paper_form, atomic_diagonal = self.form == "paper", self.diagonal == "atomic"
+        return ewald_matrices(batch, unit, float(self.accuracy), paper_form, atomic_diagonal, with_slopes)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

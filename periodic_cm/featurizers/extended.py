@@ -77,7 +77,7 @@ class ExtendedCoulombMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
         return (int(self.n_cells), 0) if self.layout == "cells" else (0, int(self.n_neighbors) + 1)
 
     def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
-        return Matrices(*extended_matrices(*batch.arrays, unit, *self._shape(), with_slopes), *self._shape())
+        return extended_matrices(batch, unit, *self._shape(), with_slopes)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

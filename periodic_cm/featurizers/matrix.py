@@ -10,8 +10,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from ..descriptors.gradients import matrix_gradient, spectrum_gradient, vector_gradient
-from ..descriptors.layout import AS_GIVEN, CANONICAL, NOISY, arrange, vector_length, write_spectra
+from ..descriptors.layout import AS_GIVEN, CANONICAL, NOISY, arrange, vector_length
 from ..descriptors.matrices import BOHRS_PER_ANGSTROM, Matrices
+from ..descriptors.spectra import write_spectra
 from ..geometry.batch import Batch
 from ..geometry.compiled import Floats, Ints
 from ..geometry.primitive import primitive_cells
@@ -105,8 +106,11 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         """The cells to describe and, if they were reduced, which of their sites each input site became."""
         self._check_options()
         batch = read_batch(entries, self.disorder, need_lattice=self._needs_lattice, n_jobs=self.n_jobs)
-        batch, targets = primitive_cells(batch, self.n_jobs) if self.cell == "primitive" else (batch, None)
-        limit = min(MAX_SITES, int((MAX_MATRIX_ENTRIES / max(self._shape()[0], 1)) ** 0.5))
+        targets = None
+        if self.cell == "primitive" and np.count_nonzero(batch.lattices):
+            batch, targets = primitive_cells(batch, self.n_jobs)
+        blocks = self._shape()[0]
+        limit = MAX_SITES if blocks <= 2 else int((MAX_MATRIX_ENTRIES / blocks) ** 0.5)
         return self._at_most(batch, limit, "the limit of {}. Use a smaller cell, or EnvironmentFingerprint."), targets
 
     def _at_most(self, batch: Batch, limit: int, advice: str) -> Batch:
@@ -174,7 +178,8 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         return self._sparse_vectors(batch) if self.sparse else self._compute(batch, None)
 
     def _load_kernels(self) -> None:
-        self._arranged(self._cells([Structure(np.eye(3), ["H"], [[0, 0, 0]])])[0], AS_GIVEN)
+        batch = self._cells([Structure(np.eye(3), ["H"], [[0, 0, 0]])])[0]
+        self._fill(batch, np.empty((1, self._length(1)), object if self.output == "matrix" else float), 0)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.Generator):
@@ -187,14 +192,15 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         self, batch: Batch, rule: int, seed: int = 0, features: Floats = _NO_FEATURES, with_slopes: bool = False
     ) -> tuple[Matrices, Ints, Ints]:
         """The matrices, where each row's chosen variant starts, and the order of the sites."""
-        m = self._matrices(batch, _UNITS[self.length_unit], with_slopes)
+        matrices = self._matrices(batch, _UNITS[self.length_unit], with_slopes)
         noise = float(self.noise) if rule == NOISY else 0.0
-        return m, *arrange(m.values, m.starts, batch.offsets, m.blocks, m.width, rule, noise, seed, features)
+        chosen, orders = arrange(matrices, batch.offsets, rule, noise, seed, features)
+        return matrices, chosen, orders
 
     def _fill(self, batch: Batch, features: NDArray[Any], seed: int) -> None:
         if self.output == "eigenvalues":
             matrices, chosen, _ = self._arranged(batch, AS_GIVEN)
-            write_spectra(matrices, chosen, batch.sizes, features)
+            write_spectra(matrices, chosen, batch.offsets, features)
         elif self.output == "matrix":
             matrices, chosen, _ = self._arranged(batch, AS_GIVEN)
             for row, (start, n) in enumerate(zip(chosen.tolist(), batch.sizes.tolist(), strict=True)):
@@ -209,11 +215,14 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
             check_output_size(int(batch.sizes @ (batch.sizes * blocks + width)))
             features = np.empty((len(batch), 1), object)
         else:
-            length = int(self._length(self._padded_sites()))
-            check_output_size(len(batch) * length, _SMALLER_OUTPUT)
-            features = np.zeros((len(batch), length))
+            rows, length = len(batch.lattices), int(self._length(self._padded_sites()))
+            check_output_size(rows * length, _SMALLER_OUTPUT)
+            features = np.zeros((rows, length))
         seed = self._seed() if self.output == "random" else 0
-        batch.map_parts(lambda part, rows: self._fill(part, features[rows], seed), self.n_jobs, *self._costs, progress)
+        if len(features) == 1 and progress is None:  # Handing out one row costs as much as a small molecule.
+            self._fill(batch, features, seed)
+        else:
+            batch.map_parts(lambda p, rows: self._fill(p, features[rows], seed), self.n_jobs, *self._costs, progress)
         return features
 
     def _sparse_vectors(self, batch: Batch) -> sparse.csr_array:
@@ -283,15 +292,15 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         def fill(part: Batch, rows: slice) -> None:
             m, vectors = self._matrices(part, _UNITS[self.length_unit], False), np.zeros((len(part), length))
             for k, seed in enumerate(seeds):
-                arrange(m.values, m.starts, part.offsets, m.blocks, m.width, NOISY, float(self.noise), seed, vectors)
+                arrange(m, part.offsets, NOISY, float(self.noise), seed, vectors)
                 features[rows, k] = vectors
 
         batch.map_parts(fill, self.n_jobs, *self._costs)
         return features.reshape(-1, length)
 
-    def precheck(self, x: Any) -> bool:
-        """Whether a structure can be featurized. Before ``fit``, any number of sites up to the limit passes."""
-        return not (self._read([x]) if self.__sklearn_is_fitted__() else self._cells([x])[0]).errors
+    def _precheck_errors(self, entries: list[Any]) -> dict[int, str]:
+        # Before fit, any number of sites up to the limit passes.
+        return (self._read(entries) if self.__sklearn_is_fitted__() else self._cells(entries)[0]).errors
 
     def feature_labels(self) -> list[str]:
         """Return the columns' names. A name keeps its meaning and its position when ``max_sites`` grows."""

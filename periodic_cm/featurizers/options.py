@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from numbers import Integral, Real
 
+_WHOLE = int, Integral  # The check for int is the quicker.
+
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Raise unless ``value`` is one of ``choices``."""
@@ -12,7 +14,7 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 def check_count(name: str, value: object, limit: int) -> None:
     """Raise unless ``value`` is a whole number from 1 to ``limit``."""
-    if isinstance(value, bool) or not isinstance(value, int | Integral) or not 1 <= int(value) <= limit:
+    if isinstance(value, bool) or not isinstance(value, _WHOLE) or not 1 <= int(value) <= limit:
         raise ValueError(f"{name} must be a whole number from 1 to {limit}, not {value!r}")
 
 

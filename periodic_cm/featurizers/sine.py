@@ -33,7 +33,7 @@ class SineMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
     }
 
     def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
-        return Matrices(*sine_matrices(*batch.arrays, unit, self.cell == "primitive", with_slopes))
+        return sine_matrices(batch, unit, self.cell == "primitive", with_slopes)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

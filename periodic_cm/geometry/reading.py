@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import accumulate, chain, groupby
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from pymatgen.core import Element, IMolecule, IStructure
 
 from .batch import Batch, Mixture
+from .compiled import Floats
 from .validation import CARTESIAN, FRACTIONAL, MOLECULE, validate
 
 MAX_INPUT_SITES = 1_000_000
@@ -24,10 +25,12 @@ _PARTLY_PERIODIC = (
 class _Reader:
     """Collects the arrays of runs of objects of one type. Work per site stays out of Python loops."""
 
+    __slots__ = ("charges", "coordinates", "errors", "kinds", "lattices", "mixtures", "offsets")
+
     def __init__(self) -> None:
         self.lattices: list[Any] = []
         self.kinds = bytearray()
-        self.sizes = [0]
+        self.offsets = [0]
         self.coordinates: list[Any] = []
         self.charges: list[Any] = []
         self.mixtures: dict[tuple[int, int], Mixture] = {}
@@ -40,7 +43,7 @@ class _Reader:
             )
         self.lattices.append(lattice)
         self.kinds.append(kind)
-        self.sizes.append(size)
+        self.offsets.append(self.offsets[-1] + size)
 
     def read_others(self, entries: Sequence[Any]) -> None:
         for entry in entries:
@@ -62,7 +65,10 @@ class _Reader:
                 numbers = self._read_occupancies(atoms)
             self.coordinates.append(arrays["positions"].ravel())
             self.charges.append(numbers)
-            self.add_row(atoms.cell.array, CARTESIAN if pbc[0] else MOLECULE, len(numbers))
+            if pbc[0]:
+                self.add_row(atoms.cell.array, CARTESIAN, len(numbers))
+            else:
+                self.add_row(_NO_LATTICE, MOLECULE, len(numbers))
 
     def _read_occupancies(self, atoms: Any) -> Any:
         # ASE shows a mixed site as its main element, and keeps the truth in `info` under the site's kind or tag.
@@ -126,6 +132,10 @@ def _is_ordered(mixture: list[tuple[int, float]]) -> bool:
     return len(mixture) == 1 and abs(mixture[0][1] - 1) < 1e-8
 
 
+def _joined(parts: list[Any]) -> Floats:
+    return np.array(parts[0], float) if len(parts) == 1 else np.concatenate(parts or [[]], dtype=float)
+
+
 @cache
 def _method_for(kind: type) -> Callable[[_Reader, Sequence[Any]], None]:
     if issubclass(kind, IStructure):
@@ -157,14 +167,17 @@ def read_batch(
     if disorder not in ("error", "average"):
         raise ValueError(f"disorder must be 'error' or 'average', not {disorder!r}")
     reader = _Reader()
-    for kind, run in groupby(entries, type):
-        _method_for(kind)(reader, list(run))
-    offsets = np.fromiter(accumulate(reader.sizes), np.int64, len(reader.sizes))
+    if len(entries) == 1:
+        _method_for(type(entries[0]))(reader, entries)
+    else:
+        for kind, run in groupby(entries, type):
+            _method_for(kind)(reader, list(run))
+    offsets = np.array(reader.offsets, np.int64)
     batch = Batch(
         np.array(reader.lattices or np.empty((0, 3, 3)), float),
         offsets,
-        np.concatenate(reader.coordinates or [[]], dtype=float).reshape(-1, 3),
-        np.concatenate(reader.charges or [[]], dtype=float),
+        _joined(reader.coordinates).reshape(-1, 3),
+        _joined(reader.charges),
         {},
         reader.errors,
     )

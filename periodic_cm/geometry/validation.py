@@ -54,14 +54,23 @@ def _lattice_fault(lattice: Floats) -> tuple[int, float]:
 
 
 @kernel
+def _any_close_pair(positions: Floats) -> bool:
+    """Whether two atoms of a molecule may overlap. In a small one, trying all pairs is quicker than binning."""
+    axes = np.empty((3, len(positions)))
+    close = 0
+    for i in range(len(positions)):
+        x, y, z = positions[i, 0], positions[i, 1], positions[i, 2]
+        axes[0, i], axes[1, i], axes[2, i] = x, y, z
+        for j in range(i):
+            close += (axes[0, j] - x) ** 2 + (axes[1, j] - y) ** 2 + (axes[2, j] - z) ** 2 <= MIN_DISTANCE**2
+    return close > 0
+
+
+@kernel
 def _row_fault(lattice: Floats, positions: Floats, charges: Floats, kind: int) -> tuple[int, int, int, float]:
     if len(charges) == 0:
         return _EMPTY, 0, 0, 0.0
-    if kind == MOLECULE:
-        for k in range(3):
-            for x in range(3):
-                lattice[k, x] = 0.0
-    else:
+    if kind != MOLECULE:
         fault, value = _lattice_fault(lattice)
         if fault:
             return fault, 0, 0, value
@@ -74,6 +83,8 @@ def _row_fault(lattice: Floats, positions: Floats, charges: Floats, kind: int) -
                 return _BAD_POSITION, i, 0, 0.0
         if not 0 < charges[i] <= 118:
             return _DUMMY, i, 0, 0.0
+    if kind == MOLECULE and len(charges) <= 500 and not _any_close_pair(positions):
+        return 0, 0, 0, 0.0
     grid = site_grid(lattice, positions, MIN_DISTANCE)
     found = np.empty((4, 5))
     for i in range(len(charges)):
@@ -107,12 +118,18 @@ def _find_faults(
 def validate(batch: Batch, kinds: NDArray[np.uint8], need_lattice: bool, n_jobs: int | None) -> Batch:
     """Bring a freshly read batch to Cartesian coordinates in place, and reject the rows that make no sense."""
     faults = np.empty((len(kinds), 4))
-    counts = batch.map_parts(
-        lambda part, rows: _find_faults(*part.arrays, kinds[rows], need_lattice, faults[rows]), n_jobs, site_cost=100
-    )
-    errors = dict(batch.errors) if batch.errors else {}
-    if any(counts):
-        for row in np.flatnonzero(faults[:, 0]).tolist():
-            fault, i, j, value = faults[row]
-            errors.setdefault(row, _MESSAGES[int(fault)].format(i=int(i), j=int(j), value=value))
+    if len(kinds) == 1:  # Handing out one row costs as much as checking a small one.
+        count = _find_faults(*batch.arrays, kinds, need_lattice, faults)
+    else:
+        count = sum(
+            batch.map_parts(
+                lambda p, rows: _find_faults(*p.arrays, kinds[rows], need_lattice, faults[rows]), n_jobs, 100
+            )
+        )
+    if not (count or batch.errors):
+        return batch
+    errors = dict(batch.errors)
+    for row in np.flatnonzero(faults[:, 0]).tolist():
+        fault, i, j, value = faults[row]
+        errors.setdefault(row, _MESSAGES[int(fault)].format(i=int(i), j=int(j), value=value))
     return batch.rejecting(errors)
