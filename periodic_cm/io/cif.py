@@ -14,6 +14,7 @@ from .text import InputError, check_length, excerpt
 
 _START = re.compile(r"\s*data_(\S*)", re.IGNORECASE)
 _STRUCTURAL = re.compile(r"^[ \t]*_(atom_site[_.](fract|cartn)|cell[_.]length)", re.IGNORECASE | re.MULTILINE)
+_UNCERTAINTY = re.compile(r"\([0-9]*\)?$")  # as in 0.1234(5)
 _PEAK = re.compile(r"max|min|Q[0-9]+")  # residual electron density, which refinements list among the atoms
 _WITH_HYDROGEN = re.compile(r"(?i:wat|ow|oh2|h2o)|O-?H|NH[34]")
 _ADD_HYDROGENS = "use a file that lists them, or add them with a crystal editor"
@@ -53,11 +54,12 @@ def _items(text: str) -> Items:
     }
 
 
-def _number(text: str, what: str) -> float:
+def _number(text: str, what: str, site: str | None = None) -> float:
     try:
-        return float(re.sub(r"\([0-9]*\)?$", "", text))  # 0.1234(5) carries its uncertainty
+        return float(_UNCERTAINTY.sub("", text) if "(" in text else text)
     except ValueError:
-        raise InputError(f"{what} is {excerpt(text)}, not a number") from None
+        where = "" if site is None else f" of site {excerpt(site)}"
+        raise InputError(f"{what}{where} is {excerpt(text)}, not a number") from None
 
 
 def _lattice(items: Items) -> np.ndarray:
@@ -127,7 +129,7 @@ def _listed_sites(
     for index in range(count):
         row = {tag: column[index] for tag, column in columns.items() if column[index] not in ("?", ".")}
         label, kind = row.get("label", row.get("type_symbol", "")), row.get("type_symbol", "")
-        occupancy = _number(row.get("occupancy", "1"), f"the occupancy of {excerpt(label)}")
+        occupancy = _number(row.get("occupancy", "1"), "the occupancy", label)
         if occupancy == 0 or (_PEAK.fullmatch(label) and kind in ("", "Q")):
             continue
         occupants = _occupants(label, kind, occupancy, declared)
@@ -138,7 +140,7 @@ def _listed_sites(
         if attached or _WITH_HYDROGEN.match(kind or label):
             bearers.append(label)
         sites.append(occupants)
-        points.append([_number(row[axis], f"a coordinate of {excerpt(label)}") for axis in axes])
+        points.append([_number(row[axis], "a coordinate", label) for axis in axes])
         stated = row.get("symmetry_multiplicity", "")
         multiplicity += int(stated) if stated.isdecimal() else 0
     if bearers and "H" not in amounts(sites):

@@ -48,9 +48,14 @@ class Entry(NamedTuple):
         if self.error is not None:
             return self.error
         try:
-            return _PARSERS[self.format](self.content)
+            return self.content if isinstance(self.content, Parsed) else _PARSERS[self.format](self.content)
         except Exception as error:
             return reason(error)
+
+    def parsed(self) -> "Entry":
+        """Return this entry with arrays in place of its text or decoded JSON, which take far more memory."""
+        parsed = self.parse()
+        return self._replace(content=None, error=parsed) if isinstance(parsed, str) else self._replace(content=parsed)
 
 
 def format_of_name(path: Path) -> str | None:
@@ -70,6 +75,13 @@ def format_of_text(text: str) -> str | None:
     if re.match(r"\s*[0-9]+[ \t]*\n", text):
         return "xyz"
     return "cif" if re.search(r"(?im)^[ \t]*data_\S*[ \t]*\n", text) else None
+
+
+def is_data(cell: str) -> bool:
+    """Tell whether a table's cell holds a structure or a structure file's name, and so is no column's name."""
+    name = cell.strip()[-200:].partition("#")[0]
+    is_file = suffix(Path(name)) in _FORMATS or re.search(r"[/\\](POS|CONT)CAR|CAR[._-]?[0-9]", name)
+    return bool(is_file or format_of_text(cell[:1000]))
 
 
 def _whole(lines: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -1,37 +1,30 @@
 """Users' files and tables as DataFrames."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .columns import find_column
 from .entries import Entry
 from .joining import join
 from .numbers import read_numbers
-from .sources import (
-    CellReader,
-    Inputs,
-    Layout,
-    PathLike,
-    cell_text,
-    check_file,
-    column_names,
-    id_column,
-    iter_entries,
-    structure_column,
-)
-from .tables import HEADER_ROWS, Row, find_column, listing, table_rows
+from .sites import Parsed
+from .sources import Inputs, Layout, PathLike, check_file, column_names, iter_entries, row_entries
+from .tables import HEADER_ROWS, Row, table_rows
 from .text import InputError, excerpt, reason
 
 
-def parse_entries(entries: Iterable[Entry]) -> pd.DataFrame:
+def parse_entries(entries: Iterable[Entry], make: Callable[[Parsed], Any] = Parsed.pymatgen) -> pd.DataFrame:
     """Parse entries into the columns ``source``, ``id``, ``formula``, ``structure`` and ``error``."""
     rows = []
     for entry in entries:
         parsed = entry.parse()
-        outcome = (None, None, parsed) if isinstance(parsed, str) else (parsed.formula, parsed.structure, None)
+        outcome = (None, None, parsed) if isinstance(parsed, str) else (parsed.formula, make(parsed), None)
         rows.append((entry.source, entry.id, *outcome))
     names = ("source", "id", "formula", "structure", "error")
     # fromiter keeps numpy from unpacking structures into their sites.
@@ -49,24 +42,13 @@ def read_structures(inputs: Inputs, layout: Layout | None = None) -> pd.DataFram
     return parse_entries(iter_entries(inputs, layout))
 
 
-def _own_entries(table: Path, rows: Sequence[Row], layout: Layout) -> list[Entry]:
-    """Return one entry for each row of a table that holds its structures or their paths."""
-    column, ids, read = structure_column(rows[:HEADER_ROWS], layout), id_column(rows, layout), CellReader(table)
-    if column is None:
-        raise InputError(
-            f"none of the columns {listing(column_names(rows))} holds structures or paths; "
-            "give the folder of structure files with --structures, or the column with --structure-column"
-        )
-    entries = []
-    for row in rows:
-        first, *others = read(row, column)
+def _own_entries(table: Path, rows: Iterator[Row], layout: Layout) -> Iterator[tuple[Row, Entry]]:
+    advice = "give the folder of structure files with --structures, or "
+    for row, (first, *others) in row_entries(table, rows, layout, advice):
         if others:
-            error = (
-                f"the row has {len(others) + 1} structures for one target; choose one, as in {excerpt(first.source)}"
-            )
-            first = first._replace(error=error)
-        entries.append(first._replace(id=None if ids is None else cell_text(row.cells.get(ids))))
-    return entries
+            count, example = len(others) + 1, excerpt(first.source)
+            first = first._replace(error=f"the row has {count} structures for one target; choose one, as in {example}")
+        yield row, first.parsed()
 
 
 def labelled_entries(
@@ -76,20 +58,25 @@ def labelled_entries(
     path, layout = Path(table).expanduser(), layout or Layout()
     try:
         check_file(path)
-        rows = list(table_rows(path, [target, *layout.named_columns()], layout.sheet))
+        rest = table_rows(path, [target, *layout.named_columns()], layout.sheet)
+        rows = list(islice(rest, None if structures else HEADER_ROWS))
         column = find_column(column_names(rows), target)
-        entries = join(path, rows, column, structures, layout) if structures else _own_entries(path, rows, layout)
+        pairs = (
+            zip(rows, join(path, rows, column, structures, layout), strict=True)
+            if structures
+            else _own_entries(path, chain(rows, rest), layout)
+        )
+        places, cells, found = zip(*((row.number, row.cells.get(column), entry) for row, entry in pairs), strict=True)
     except Exception as error:
         raise InputError(f"{path}: {reason(error)}") from error
 
-    numbers = read_numbers([row.cells.get(column) for row in rows], layout.decimal)
-    claims = defaultdict(list)
-    for row, entry, number in zip(rows, entries, numbers, strict=True):
+    entries, numbers, claims = list(found), read_numbers(cells, layout.decimal), defaultdict(list)
+    for place, entry, number in zip(places, entries, numbers, strict=True):
         if entry.error is None and not isinstance(number, str):
-            claims[entry.source].append(row.number)
-    for at, (row, entry, number) in enumerate(zip(rows, entries, numbers, strict=True)):
+            claims[entry.source].append(place)
+    for at, (place, entry, number) in enumerate(zip(places, entries, numbers, strict=True)):
         if entry.error is None and isinstance(number, str):
-            entries[at] = entry._replace(error=f"{excerpt(column)} in row {row.number} {number}")
+            entries[at] = entry._replace(error=f"{excerpt(column)} in row {place} {number}")
         elif entry.error is None and len(twins := claims[entry.source]) > 1:
             where = ", ".join(map(str, twins[:5]))
             entries[at] = entry._replace(error=f"duplicate id: rows {where} name this structure; keep one or average")

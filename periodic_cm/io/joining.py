@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .entries import Entry
 from .sources import Inputs, Layout, cell_text, column_names, expand, file_entries, id_column
-from .tables import Row, listing
-from .text import InputError, excerpt, suffix
+from .tables import Row
+from .text import NOT_UTF8, InputError, excerpt, listing, suffix
 
 logger = logging.getLogger(__name__)
 
@@ -94,6 +94,8 @@ def join(table: Path, rows: Sequence[Row], target: str, structures: Inputs, layo
             error = (
                 f"the id {excerpt(name)} matches {listing([entries[at].source for at in found], 3)}; give one in full"
             )
+        elif "\ufffd" in name:
+            error = f"the id {excerpt(name)} {NOT_UTF8}"
         else:
             error = f"no structure file matches the id {excerpt(name)}; correct the id, or add the file"
         return Entry(f"{table}:{row.number}", error=row.error or error, id=name)

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 COLUMNS = ["material_id", "formula", "structure", "formation_energy_per_atom", "e_above_hull"]
 PAGE_SIZE = 1000
-IDS_PER_REQUEST = 200  # keeps the address under servers' usual limit
+IDS_PER_REQUEST = 100  # keeps the address under servers' usual limit
 HEARTBEAT_TIMEOUT = 30  # seconds
 
 _ENERGIES = ["formation_energy_per_atom", "energy_above_hull"]
@@ -101,7 +102,9 @@ def _frame(documents: list[dict[str, Any]]) -> pd.DataFrame:
         if isinstance(parsed, str):
             raise DownloadError(f"the structure of {document['material_id']} came damaged: {parsed}")
         energies = [float(document[name]) for name in _ENERGIES]
-        values = [str(document["material_id"]), parsed.structure.reduced_formula, parsed.structure, *energies]
+        structure = parsed.pymatgen()
+        with warnings.catch_warnings(action="ignore"):  # noble gases have no electronegativity to sort a formula by
+            values = [str(document["material_id"]), structure.reduced_formula, structure, *energies]
         rows.append(dict(zip(COLUMNS, values, strict=True)))
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -153,7 +156,7 @@ def fetch_materials_project(
         from mp_api.client import MPRester
         from mp_api.client.core.utils import validate_endpoint
     except ImportError as error:
-        raise ImportError("downloading needs the mp extra: pip install 'periodic_cm[mp]'") from error
+        raise ImportError("downloading needs the mp extra: in the checkout, pip install '.[mp]'") from error
 
     address = validate_endpoint(endpoint or os.environ.get("MP_API_ENDPOINT"))
     try:

@@ -1,10 +1,12 @@
-"""VASP's POSCAR and CONTCAR."""
+"""VASP's POSCAR and CONTCAR. pymatgen's reader is not used, because it invents the elements that it cannot find."""
 
 import re
-import warnings
+from itertools import takewhile
 
-from .sites import ELEMENTS, Parsed, build, check_site_count, element, whole
-from .text import InputError
+import numpy as np
+
+from .sites import ELEMENTS, MAX_MAGNITUDE, Parsed, build, check_site_count, vectors, whole
+from .text import InputError, excerpt
 
 _COUNTS = re.compile(r"[0-9\s]+")
 
@@ -22,18 +24,26 @@ def _names_in_title(title: str, counts: list[int]) -> list[str] | None:
     return None
 
 
+def _scale(line: str, lattice: np.ndarray) -> np.ndarray:
+    """Return the factors for x, y and z. The line holds one, three, or the negative of the cell's volume."""
+    numbers = [float(word) for word in takewhile(re.compile(r"[-+.0-9]").match, line.split())]
+    if len(numbers) == 1 and numbers[0] < 0:
+        numbers = [(-numbers[0] / (abs(np.linalg.det(lattice)) or 1)) ** (1 / 3)]
+    if len(numbers) not in (1, 3) or not 0 < min(numbers) <= max(numbers) < MAX_MAGNITUDE:
+        raise InputError(f"the POSCAR's scale is {excerpt(line)}; give one or three positive numbers, or -volume")
+    return np.array(numbers)
+
+
 def parse_poscar(text: str) -> Parsed:
     """Read a POSCAR of VASP 4, 5 or 6."""
-    from pymatgen.io.vasp.inputs import Poscar  # slow to import
-
-    title, *rest = text.split("\n")
-    lines = [line for line in (re.split("[#!]", line)[0].strip() for line in rest) if line]
+    title, _, rest = text.partition("\n")
+    lines = list(filter(None, map(str.strip, re.sub("[#!].*", "", rest).split("\n"))))
     if lines and not re.match(r"[-+.0-9]", lines[0]) and not title.strip():
         title = lines.pop(0)
     mode = next((i for i in range(5, len(lines)) if _COUNTS.fullmatch(lines[i - 1]) and lines[i][0].isalpha()), None)
     if mode is None:
         raise InputError("not a whole POSCAR: expected a title, a scale, three vectors, elements, counts and 'Direct'")
-    if sum("configuration" in line for line in lines) > 1:
+    if rest.count("configuration=") > 1:
         raise InputError("this is an XDATCAR with several steps; convert it to extended xyz")
     counts = [int(word) for line in lines[4:mode] if _COUNTS.fullmatch(line) for word in line.split()]
     names = [word for line in lines[4:mode] if not _COUNTS.fullmatch(line) for word in line.split()]
@@ -53,11 +63,13 @@ def parse_poscar(text: str) -> Parsed:
         raise InputError("the POSCAR names no elements (VASP 4 format); add a line of symbols above the atom counts")
     if len(names) != len(counts):
         raise InputError(f"the POSCAR has {len(names)} element names but {len(counts)} atom counts")
-    symbols = [element(re.split("[_/]", name)[0]) for name in names]  # VASP 6 writes Mg_pv/f474ac0d
+    kinds = [whole(re.split("[_/]", name)[0]) for name in names]  # VASP 6 writes Mg_pv/f474ac0d
+    sites = [kind for kind, count in zip(kinds, counts, strict=True) for _ in range(count)]
 
-    # pymatgen gets the geometry alone: it would invent the elements that it cannot find.
-    geometry = ["title", *lines[:4], "H", str(len(atoms)), lines[first - 1], *atoms]
-    with warnings.catch_warnings(action="ignore"):
-        cell = Poscar.from_str("\n".join(geometry), read_velocities=False).structure
-    sites = [whole(symbol) for symbol, count in zip(symbols, counts, strict=True) for _ in range(count)]
-    return build(sites, cell.frac_coords, cell.lattice.matrix, cartesian=False)
+    lattice = vectors([line.split()[:3] for line in lines[1:4]], 3, "lattice vectors")
+    positions = vectors([line.split()[:3] for line in atoms], len(atoms), "coordinates")
+    scale, system = _scale(lines[0], lattice), lines[first - 1]
+    if not system[0].isalpha():
+        raise InputError("the POSCAR has no line 'Direct' or 'Cartesian' after 'Selective dynamics'")
+    cartesian = system[0] in "cCkK"
+    return build(sites, positions * scale if cartesian else positions, lattice * scale, cartesian)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from ase import Atoms
 from numpy.typing import ArrayLike
 from pymatgen.core import Composition, Element, Lattice, Molecule, Structure
 
@@ -23,10 +24,28 @@ Occupants = tuple[tuple[str, float], ...]
 
 
 class Parsed(NamedTuple):
-    """A structure and the formula of its whole cell."""
+    """A structure as read. ``positions`` are fractional if there is a lattice, else Cartesian."""
 
-    structure: Structure | Molecule
-    formula: str
+    sites: Sequence[Occupants]
+    positions: np.ndarray
+    lattice: np.ndarray | None
+    pbc: tuple[bool, ...]
+    formula: str  # of the whole cell
+
+    def pymatgen(self) -> Structure | Molecule:
+        """Return a ``Structure``, or a ``Molecule`` if nothing is periodic."""
+        species = [_composition(occupants) for occupants in self.sites]
+        if self.lattice is None:
+            return Molecule(species, self.positions, charge_spin_check=False)
+        return Structure(Lattice(self.lattice, pbc=self.pbc), species, self.positions)  # type: ignore[arg-type]
+
+    def lightest(self) -> Atoms | Structure | Molecule:
+        """Return ``ase.Atoms``, which has no object for each site, unless a site is disordered."""
+        numbers = list(map(_ordered_number, self.sites))
+        if not all(numbers):
+            return self.pymatgen()
+        positions = self.positions if self.lattice is None else self.positions @ self.lattice
+        return Atoms(numbers=numbers, positions=positions, cell=self.lattice, pbc=self.pbc)
 
 
 @lru_cache(maxsize=1024)
@@ -40,6 +59,7 @@ def element(name: str) -> str:
     return ELEMENTS[match[1].title()]
 
 
+@lru_cache(maxsize=1024)
 def whole(name: str) -> Occupants:
     """Return the occupants of an ordered site."""
     return ((element(name), 1.0),)
@@ -87,6 +107,13 @@ def _composition(occupants: Occupants) -> Composition:
     return Composition({symbol: amount / max(total, 1) for symbol, amount in amounts([occupants]).items()})
 
 
+@lru_cache(maxsize=4096)
+def _ordered_number(occupants: Occupants) -> int:
+    """Return the atomic number of an ordered site, else 0."""
+    composition = _composition(occupants)
+    return composition.elements[0].Z if list(composition.values()) == [1] else 0
+
+
 def vectors(values: ArrayLike, count: int, what: str) -> np.ndarray:
     """Return ``count`` finite three-vectors."""
     try:
@@ -107,17 +134,18 @@ def build(
     cartesian: bool,
     pbc: Sequence[bool] = (True, True, True),
 ) -> Parsed:
-    """Make a ``Structure``, or a ``Molecule`` if nothing is periodic."""
+    """Check the parts of a structure."""
     check_site_count(len(sites))
-    species = [_composition(occupants) for occupants in sites]
+    for occupants in set(sites):
+        _composition(occupants)
     positions = vectors(coordinates, len(sites), "coordinates")
     if lattice is not None and (any(pbc) or not cartesian):
         matrix = vectors(lattice, 3, "lattice vectors")
         if abs(np.linalg.det(matrix)) < 1e-9:
             raise InputError("the lattice is flat; give three independent vectors, with vacuum for a slab or wire")
         if any(pbc):
-            cell = Lattice(matrix, pbc=(bool(pbc[0]), bool(pbc[1]), bool(pbc[2])))
-            fractions = cell.get_fractional_coords(positions) if cartesian else positions
-            return Parsed(Structure(cell, species, fractions), formula(amounts(sites)))
+            fractions = positions @ np.linalg.inv(matrix) if cartesian else positions
+            periodic = bool(pbc[0]), bool(pbc[1]), bool(pbc[2])
+            return Parsed(sites, fractions, matrix, periodic, formula(amounts(sites)))
         positions = positions @ matrix
-    return Parsed(Molecule(species, positions, charge_spin_check=False), formula(amounts(sites), hill=True))
+    return Parsed(sites, positions, None, (False,) * 3, formula(amounts(sites), hill=True))

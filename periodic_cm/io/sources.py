@@ -4,6 +4,7 @@ import glob
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,22 +12,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from .columns import ID_NAMES, STRUCTURE_NAMES, find_column, fold
 from .entries import Entry, format_of_name, format_of_text, inline_entries, split
-from .pymatgen_json import is_structure, load_json
-from .tables import (
-    HEADER_ROWS,
-    ID_NAMES,
-    STRUCTURE_NAMES,
-    TABLE_SUFFIXES,
-    Row,
-    find_column,
-    fold,
-    json_records,
-    listing,
-    record_rows,
-    table_rows,
-)
-from .text import MAX_JSON_CHARACTERS, InputError, excerpt, lines_of, open_text, reason, suffix, whole_text
+from .json_tables import json_records, load_document
+from .pymatgen_json import is_structure
+from .tables import HEADER_ROWS, TABLE_SUFFIXES, Row, record_rows, table_rows
+from .text import NOT_UTF8, InputError, excerpt, lines_of, listing, open_text, reason, suffix
 
 logger = logging.getLogger(__name__)
 
@@ -134,13 +125,15 @@ def _structure_file(path: Path, layout: Layout | None) -> Iterator[Entry]:
         if kind != "json":
             yield from split(str(path), kind, lines_of(stream), path)
             return
-        data = load_json(whole_text(stream, MAX_JSON_CHARACTERS))
-    if isinstance(data, dict) and is_structure(data.get("structure")):  # such as a ComputedStructureEntry
-        data = data["structure"]
-    if layout is None or is_structure(data):
-        yield Entry(str(path), "json", data, path=path)
-    else:
-        yield from _table_entries(path, record_rows(json_records(data)), layout)
+        data = load_document(stream)
+        if isinstance(data, dict) and is_structure(data.get("structure")):  # such as a ComputedStructureEntry
+            data = data["structure"]
+        if is_structure(data):
+            yield Entry(str(path), "json", data, path=path)
+        elif layout is None:
+            raise InputError("the JSON is not one pymatgen Structure or Molecule")
+        else:
+            yield from _table_entries(path, record_rows(json_records(data)), layout)
 
 
 def cell_text(cell: Any) -> str | None:
@@ -151,6 +144,11 @@ def cell_text(cell: Any) -> str | None:
     return re.sub(r"^'(?=[=+@-])", "", text)  # how our CSV output keeps such text from being a formula
 
 
+def _check_decoded(name: str | None) -> None:
+    if name and "\ufffd" in name:
+        raise InputError(f"{excerpt(name)} {NOT_UTF8}")
+
+
 def _looks_like_structure(cell: Any) -> bool:
     if isinstance(cell, str) and format_of_name(Path(cell.strip().split("#")[0][-200:])):
         return True
@@ -159,9 +157,11 @@ def _looks_like_structure(cell: Any) -> bool:
 
 def column_names(top: Sequence[Row]) -> list[str]:
     """Return the columns of a table's first rows."""
-    if not top:
-        raise InputError("the table has no rows of data")
-    return list(dict.fromkeys(name for row in top for name in row.cells))
+    if names := list(dict.fromkeys(name for row in top for name in row.cells)):
+        return names
+    raise InputError(
+        f"row {top[0].number}: {top[0].error}" if top and top[0].error else "the table has no rows of data"
+    )
 
 
 def _usual(columns: Sequence[str], names: Sequence[str]) -> str | None:
@@ -189,10 +189,10 @@ def id_column(top: Sequence[Row], layout: Layout) -> str | None:
 
 
 class CellReader:
-    """Turns the cells of one table's structure column into entries."""
+    """Turns the rows of one table into entries."""
 
-    def __init__(self, table: Path) -> None:
-        self.table = table
+    def __init__(self, table: Path, column: str, ids: str | None) -> None:
+        self.table, self.column, self.ids = table, column, ids
         self.parts = lru_cache(maxsize=1)(self._parts)  # rows that point into one trajectory read it once
 
     @staticmethod
@@ -202,43 +202,56 @@ class CellReader:
             parts.setdefault(entry.part, []).append(entry)
         return parts
 
+    def _find(self, name: str) -> Path | None:
+        # macOS stores accents as separate characters; most other systems do not.
+        spellings = [name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]
+        return next(filter(os.path.exists, (self.table.parent / spelling for spelling in spellings)), None)
+
     def _entries(self, source: str, cell: Any) -> list[Entry]:
         if cell is None:
             raise InputError("the structure cell is empty; fill it in, or remove the row")
         if (inline := inline_entries(source, cell)) is not None:
             return list(inline)
         name = (cell_text(cell) or "").replace("\\", "/")
-        path = self.table.parent / name
-        if os.path.exists(path):
+        if path := self._find(name):
             return list(_guarded(str(path), path, _structure_file(path, None)))
         file, _, part = name.rpartition("#")
-        if file and os.path.exists(self.table.parent / file):
-            if part not in (parts := self.parts(self.table.parent / file)):
+        if file and (path := self._find(file)):
+            if part not in (parts := self.parts(path)):
                 raise InputError(f"{excerpt(file)} has no block or frame {excerpt(part)}")
             return parts[part]
-        if "\ufffd" in name:
-            raise InputError(f"{excerpt(name)} is not UTF-8 text; save the table as 'CSV UTF-8' or as .xlsx")
+        _check_decoded(name)
         raise InputError(f"{excerpt(name)} is neither a structure nor a file, relative to the table's folder")
 
-    def __call__(self, row: Row, column: str) -> list[Entry]:
+    def __call__(self, row: Row) -> list[Entry]:
         """Return a row's entries: at least one."""
-        source = f"{self.table}:{row.number}"
+        source, name = f"{self.table}:{row.number}", cell_text(row.cells.get(self.ids)) if self.ids else None
         try:
-            return [Entry(source, error=row.error)] if row.error else self._entries(source, row.cells.get(column))
+            _check_decoded(name)
+            entries = (
+                [Entry(source, error=row.error)] if row.error else self._entries(source, row.cells.get(self.column))
+            )
         except Exception as error:
-            return [Entry(source, error=reason(error))]
+            entries = [Entry(source, error=reason(error))]
+        return [entry._replace(id=name, path=entry.path or self.table) for entry in entries]
+
+
+def row_entries(path: Path, rows: Iterator[Row], layout: Layout, advice: str = "") -> Iterator[tuple[Row, list[Entry]]]:
+    """Return each row of a table that holds its structures or their paths, with its entries."""
+    top = list(islice(rows, HEADER_ROWS))
+    column = structure_column(top, layout)
+    if column is None:
+        raise InputError(
+            f"none of the columns {listing(column_names(top))} holds structures or their paths; "
+            f"{advice}name the column with --structure-column"
+        )
+    read = CellReader(path, column, id_column(top, layout))
+    return ((row, read(row)) for row in chain(top, rows))
 
 
 def _table_entries(path: Path, rows: Iterator[Row], layout: Layout) -> Iterator[Entry]:
-    top = list(islice(rows, HEADER_ROWS))
-    column, ids, read = structure_column(top, layout), id_column(top, layout), CellReader(path)
-    if column is None:
-        names = listing(column_names(top))
-        raise InputError(top[0].error or f"no column holds structures; name one of {names} with --structure-column")
-    for row in chain(top, rows):
-        name = None if ids is None else cell_text(row.cells.get(ids))
-        for entry in read(row, column):
-            yield entry._replace(id=name, path=entry.path or path)
+    for _, entries in row_entries(path, rows, layout):
+        yield from entries
 
 
 def file_entries(path: Path, layout: Layout) -> Iterator[Entry]:

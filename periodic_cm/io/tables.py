@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,25 +9,27 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .columns import STRUCTURE_NAMES, find_column, fold, is_usual
+from .entries import is_data
+from .json_tables import json_records, load_document
 from .pymatgen_json import is_structure, load_json
 from .text import (
-    MAX_JSON_CHARACTERS,
     MAX_STRUCTURE_CHARACTERS,
+    NOT_UTF8,
     InputError,
     check_length,
     excerpt,
     lines_of,
+    listing,
     open_text,
     suffix,
-    whole_text,
 )
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".pq", ".jsonl"}
-# Usual column names, best first, as `fold` writes them.
-STRUCTURE_NAMES = ("structure", "cif", "poscar", "final structure", "cif file", "file", "filename", "file name", "path")
-ID_NAMES = ("id", "material id", "mbid", "mpid", "mp id", "sample id", "sample", "name", "label", "index")
 HEADER_ROWS = 50  # how far down a header is looked for
+MAX_COLUMNS = 200_000
 MAX_SHEET_ROWS = 2**20
+MAX_WORKBOOK_BYTES = 2**30  # unpacked
 
 
 class Row(NamedTuple):
@@ -39,54 +40,40 @@ class Row(NamedTuple):
     error: str | None = None
 
 
-def fold(name: object) -> str:
-    """Return a column name without the differences that people do not mean: case, spaces, underscores."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
-
-
-def find_column(columns: Iterable[str], name: str) -> str:
-    """Return the one column that ``name`` means."""
-    columns = list(columns)
-    matches = [column for column in columns if column == name] or [c for c in columns if fold(c) == fold(name)]
-    if len(matches) > 1:
-        raise InputError(f"{len(matches)} columns are called {excerpt(name)}; rename all but one")
-    if not matches:
-        raise InputError(f"there is no column {excerpt(name)}; the columns are {listing(columns)}")
-    return matches[0]
-
-
-def listing(names: Sequence[object], limit: int = 12) -> str:
-    """List the first few names for a message."""
-    return ", ".join(map(excerpt, names[:limit])) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
-
-
 def _cell(value: Any) -> Any:
     """Turn every kind of blank into ``None``."""
     is_blank = (isinstance(value, str) and not value.strip()) or (isinstance(value, float) and value != value)
     return None if is_blank else value
 
 
-def _header(top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[tuple[int, bool, int], int]:
+def _header(top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[tuple[int, ...], int]:
     """Return the score and position of the row most like a header. Titles and export details may stand above it."""
-
-    def score(row: Sequence[Any]) -> tuple[int, bool, int]:
-        names = [fold(cell[:200]) for cell in row if isinstance(cell, str) and cell.strip()]
-        usual = any(name in STRUCTURE_NAMES or name in ID_NAMES for name in names)
-        return sum(fold(name) in names for name in wanted), usual, len(names)
-
-    return max(((score(row), at) for at, row in enumerate(top)), key=lambda pair: pair[0], default=((0, False, 0), 0))
+    best, start, above_data = (0, 0, 0, 0), 0, True
+    for at, row in enumerate(top):
+        texts = [cell for cell in row[:MAX_COLUMNS] if isinstance(cell, str) and cell.strip()]
+        names = [fold(text[:200]) for text in texts]
+        hits = sum(fold(name) in names for name in wanted)
+        if not hits and any(map(is_data, texts)):
+            above_data = False
+        elif names and (score := (hits, any(map(is_usual, names)), above_data, len(names))) > best:
+            best, start = score, at
+    return best, start
 
 
 def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], ragged: bool) -> Iterator[Row]:
     """Name the cells of a grid after its header."""
     top = list(islice(grid, HEADER_ROWS))
-    (_, _, width), start = _header(top, wanted)
-    if not width:
+    score, start = _header(top, wanted)
+    if not any(score):
+        if any(_cell(cell) is not None for row in top for cell in row):
+            raise InputError("the table has no header; add a first row that names the columns, such as 'structure'")
         return
+    if len(top[start]) > MAX_COLUMNS:
+        raise InputError(f"the table has more than {MAX_COLUMNS:,} columns")
     names = [f"column {at}" if _cell(cell) is None else str(cell).strip() for at, cell in enumerate(top[start], 1)]
     if "\0" in "".join(names):
-        raise InputError("the table is not UTF-8 text; save it as 'CSV UTF-8' or as .xlsx")
-    for name in chain(wanted, (name for name in names if fold(name) in STRUCTURE_NAMES)):
+        raise InputError(f"the header {NOT_UTF8}")
+    for name in chain(wanted, {name for name in names if fold(name) in STRUCTURE_NAMES}):
         find_column(names, name)
     for number, row in enumerate(chain(top[start + 1 :], grid), start + 2):
         cells = [_cell(cell) for cell in row]
@@ -128,7 +115,7 @@ def _excel_rows(path: Path, wanted: Sequence[str], sheet: str | None) -> Iterato
     from openpyxl import load_workbook
 
     with path.open("rb") as stream:
-        check_length(sum(part.file_size for part in zipfile.ZipFile(stream).infolist()), MAX_JSON_CHARACTERS)
+        check_length(sum(part.file_size for part in zipfile.ZipFile(stream).infolist()), MAX_WORKBOOK_BYTES)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that are not read
             sheets = {page.title: page for page in load_workbook(stream, read_only=True, data_only=True).worksheets}
         if sheet is None:
@@ -164,29 +151,6 @@ def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:
                     yield {"index" if name == "__index_level_0__" else name: cell for name, cell in record.items()}
 
 
-def json_records(data: Any) -> Iterable[Any]:
-    """Return the rows of decoded JSON, in any of the layouts that pandas, matminer and Matbench write."""
-    if isinstance(data, list):
-        return data
-    if not isinstance(data, dict):
-        raise InputError("the JSON holds neither a structure nor a table")
-    if isinstance(data.get("data"), list) and "columns" in data:
-        rows = (dict(zip(map(str, data["columns"]), row, strict=True)) for row in data["data"])
-        if "index" not in data:
-            return rows
-        return ({"index": index} | row for index, row in zip(data["index"], rows, strict=True))
-    if isinstance(data.get("data"), list):
-        return data["data"]
-    if is_structure(data) or not all(isinstance(value, dict) for value in data.values()):
-        return [data]
-    if all(map(is_structure, data.values())):
-        return ({"id": name, "structure": structure} for name, structure in data.items())
-    if any(fold(name) in STRUCTURE_NAMES or fold(name) in ID_NAMES for name in data):  # by column
-        indices = dict.fromkeys(chain.from_iterable(data.values()))
-        return ({"index": index} | {name: column.get(index) for name, column in data.items()} for index in indices)
-    return ({"index": index} | row for index, row in data.items())
-
-
 def record_rows(records: Iterable[Any]) -> Iterator[Row]:
     """Number records from 1. A record may still be a line of JSON."""
     for number, record in enumerate(records, 1):
@@ -215,9 +179,8 @@ def table_rows(path: Path, wanted: Sequence[str] = (), sheet: str | None = None)
         yield from record_rows(_parquet_records(path))
     elif kind in (".json", ".jsonl"):
         with open_text(path) as stream:
-            whole = kind == ".json"
-            yield from record_rows(
-                json_records(load_json(whole_text(stream, MAX_JSON_CHARACTERS))) if whole else lines_of(stream)
-            )
+            by_line = kind == ".jsonl" and not stream.read(100).lstrip().startswith("[")
+            stream.seek(0)
+            yield from record_rows(lines_of(stream) if by_line else json_records(load_document(stream)))
     else:
         yield from _csv_rows(path, wanted)

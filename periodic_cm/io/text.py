@@ -1,12 +1,13 @@
 """Opening users' files as text, within limits."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
 MAX_STRUCTURE_CHARACTERS = 64 * 2**20
-MAX_JSON_CHARACTERS = 2 * 2**30
+MAX_PIECE_CHARACTERS = 2**29  # of JSON that cannot be read row by row
+NOT_UTF8 = "is not UTF-8 text; save the table as 'CSV UTF-8' or as .xlsx"
 
 
 class InputError(ValueError):
@@ -28,7 +29,7 @@ def open_text(path: Path, newline: str | None = None) -> TextIO:
 def check_length(characters: int, limit: int = MAX_STRUCTURE_CHARACTERS) -> None:
     """Refuse a line, structure or JSON document past its limit."""
     if characters > limit:
-        raise InputError(f"more than {limit // 2**20} MB of text in one piece; split the file, or use JSON Lines")
+        raise InputError(f"more than {limit / 2**20:.0f} MB of text in one piece; split the file, or use JSON Lines")
 
 
 def lines_of(stream: TextIO) -> Iterator[str]:
@@ -38,20 +39,15 @@ def lines_of(stream: TextIO) -> Iterator[str]:
         yield line
 
 
-def whole_text(stream: TextIO, limit: int = MAX_STRUCTURE_CHARACTERS) -> str:
-    """Read to the end, or refuse at the limit."""
-    pieces, characters = [], 0
-    while piece := stream.read(2**20):
-        characters += len(piece)
-        check_length(characters, limit)
-        pieces.append(piece)
-    return "".join(pieces)
-
-
 def excerpt(value: object) -> str:
     """Quote a user's value in a message: short, on one line and without control characters."""
     text = str(value).strip()
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text) <= 60 else f"{text[:24]}...{text[-33:]}")
+
+
+def listing(names: Sequence[object], limit: int = 12) -> str:
+    """List the first few names for a message."""
+    return ", ".join(map(excerpt, names[:limit])) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def reason(error: Exception) -> str:

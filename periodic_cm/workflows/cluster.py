@@ -33,6 +33,7 @@ def local_cluster(workers: int) -> Any:
         n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
+        security=True,  # throwaway TLS keys: otherwise any user of this machine could run code in the workers
         dashboard_address="127.0.0.1:0",  # the scheduler serves its health there even without a dashboard
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
@@ -47,7 +48,7 @@ def map_on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
-        raise ImportError("a cluster needs the dask extra: pip install 'periodic_cm[dask]'") from error
+        raise ImportError("a cluster needs the dask extra: in the checkout, pip install '.[dask]'") from error
 
     def results(client: Any) -> Iterator[tuple[Name, bytes]]:
         # A task, unlike scattered data, can be run again when the worker that held its result dies.

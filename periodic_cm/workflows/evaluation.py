@@ -25,7 +25,7 @@ _NUMBERS = ["target", "prediction", "std", "baseline"]
 
 @dataclass
 class Evaluation:
-    """Each row's ``prediction`` and ``std`` from a model that did not see it, and the training median as ``baseline``."""
+    """Each row's held-out ``prediction`` and ``std``, and the median of its training rows as ``baseline``."""
 
     rows: pd.DataFrame
     summary: Summary

@@ -22,6 +22,7 @@ from .. import __version__
 from ..atomic import atomic_path
 from ..io.entries import Entry
 from ..io.frames import parse_entries
+from ..io.sites import Parsed
 from ..io.sources import Inputs, Layout, PathLike, as_paths, expand, file_entries
 from ..io.text import InputError
 from ..io.writers import check_not_input, folder_writer, table_writer
@@ -67,7 +68,7 @@ def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
 
 def compute_chunk(job: Job, entries: list[Entry]) -> bytes:
     """Parse and compute one chunk, into an Arrow stream."""
-    frame = parse_entries(entries)
+    frame = parse_entries(entries, Parsed.lightest)
     values = job(frame)
     ends = np.cumsum([0, *map(len, values.rows)])
     numbers = pa.LargeListArray.from_arrays(ends, np.concatenate(values.rows))

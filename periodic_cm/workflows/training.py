@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..atomic import atomic_path
 from ..io.frames import labelled_entries, parse_entries
+from ..io.sites import Parsed
 from ..io.sources import Inputs, Layout, PathLike, expand
 from ..io.text import InputError
 from ..io.writers import check_not_input
@@ -33,7 +35,7 @@ def training_rows(
     for output in outputs:
         check_not_input(output, [Path(table).expanduser(), *{entry.path for entry in entries}])
         check_not_input(output, expand(structures or []))
-    frame = parse_entries(entries).assign(target=targets)
+    frame = parse_entries(entries, Parsed.lightest).assign(target=targets)
     reject_unusable(frame, model)
     if (reader := first_step(model)) is not model:
         reject(frame, reader._cells(frame["structure"].tolist())[0].errors)
@@ -87,7 +89,7 @@ def train_model(
         metadata = {
             "description": f"{target}, learned from {len(usable):,} structures of {Path(table).name} ({model})",
             "target": target,
-            "only_crystals": all(hasattr(structure, "lattice") for structure in usable["structure"]),
+            "only_crystals": all(np.all(getattr(structure, "pbc", False)) for structure in usable["structure"]),
         }
         save(estimator, temporary, metadata=metadata)
     return summary

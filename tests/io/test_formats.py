@@ -1,0 +1,148 @@
+"""POSCAR, xyz and pymatgen JSON, and how files are found."""
+
+import gzip
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pymatgen.core import Molecule, Structure
+
+from periodic_cm.io import read_structures
+from periodic_cm.io.entries import inline_entries
+
+from .samples import ROCK_SALT, WATER, assert_same, poscar, read_one, text_of, triclinic, write
+
+NAMES = {"cif": "a.CIF", "poscar": "CONTCAR.relax.2", "extxyz": "a.xyz", "json": "a.json"}
+
+
+@pytest.mark.parametrize("kind", NAMES)
+def test_plain_gzipped_and_unnamed_files_give_the_crystal(tmp_path, kind):
+    text = text_of(triclinic(), kind)
+    for name, content in [(NAMES[kind], text), (NAMES[kind] + ".gz", gzip.compress(text.encode())), ("a.txt", text)]:
+        assert_same(read_one(tmp_path / name, content).structure, triclinic())
+
+
+@given(st.integers(0, 10**6), st.sampled_from(list(NAMES)))
+def test_any_crystal_survives_any_format(seed, kind):
+    crystal = triclinic(seed)
+    (entry,) = inline_entries("", text_of(crystal, kind))
+    assert_same(entry.parse().pymatgen(), crystal)
+    np.testing.assert_allclose(entry.parse().lightest().get_all_distances(mic=True), crystal.distance_matrix, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        poscar(scale="-60"),
+        poscar(scale="2", mode="Cartesian", atoms=["0 0 0", "1 2 3"]),
+        poscar(scale="-60", mode="K", atoms=["0 0 0", "1 2 3"]),
+        poscar(mode="Selective dynamics\ndirect", atoms=["0 0 0 T T F", ".5 .5 .4 F F F"]),
+        poscar(atoms=["0 0 0", ".5 .5 .5", "", "0.01 0.02 0", "0 0.03 0"]),
+        poscar(names="", atoms=["0 0 0 Na", ".5 .5 .5 Cl"]),
+        poscar(names="Na_pv/f474ac0d Cl/8b4a"),
+        poscar(names="Na\nCl", counts="1\n1"),
+        poscar(title=""),
+        poscar(counts="1 1 # counts"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_poscar_agrees_with_pymatgen(tmp_path, text):
+    found, expected = read_one(tmp_path / "POSCAR", text).structure, Structure.from_str(text, "poscar")
+    assert_same(found, expected)
+    assert found.formula == "Na1 Cl1"
+
+
+def test_poscar_scales(tmp_path):
+    assert read_one(tmp_path / "POSCAR", poscar(scale="-60")).structure.volume == pytest.approx(60)
+    stretched = read_one(tmp_path / "POSCAR", poscar(scale="1 2 3", mode="Cart", atoms=["0 0 0", "1 1 1"])).structure
+    assert stretched.lattice.matrix[0] == pytest.approx([0, 5.64, 8.46])
+    assert stretched[1].coords == pytest.approx([1, 2, 3])
+
+
+def test_vasp4_names_come_from_a_title_that_lists_them(tmp_path):
+    assert read_one(tmp_path / "POSCAR", poscar(names="", title="Cl Na")).structure[0].specie.symbol == "Cl"
+
+
+def _salt(**changes):
+    return json.dumps(Structure.from_str(poscar(), "poscar").as_dict() | changes)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("POSCAR", poscar(names=""), "names no elements"),
+        ("POSCAR", poscar(names="", title="NaCl"), "names no elements"),
+        ("POSCAR", poscar(names="Na"), "1 element names but 2"),
+        ("POSCAR", poscar(names="Na Xy"), "'Xy' is not an element"),
+        ("POSCAR", poscar(counts="1 2"), "announces 3 atoms"),
+        ("POSCAR", poscar(counts="1 99999999999"), "the limit"),
+        ("POSCAR", poscar(scale="0"), "scale"),
+        ("POSCAR", poscar(mode="Selective dynamics", atoms=["0 0 0"] * 3), "no line 'Direct'"),
+        ("POSCAR", poscar().replace("2.82 2.82 0", "2.82 0 2.82"), "flat"),
+        ("a.xyz", WATER.replace("3", "4", 1), "announces 4 atoms"),
+        ("a.xyz", WATER.replace("water", 'pbc="T T T"'), "no Lattice"),
+        ("a.xyz", WATER.replace("O ", "X "), "'X' is not an element"),
+        ("a.json", _salt()[:-30], "cut short"),
+        ("a.json", _salt(sites=[]), "no atoms"),
+        ("a.json", _salt(lattice={}), "lacks 'matrix'"),
+        ("a.json", "[" * 100_000, "damaged"),
+        ("a.cif.gz", gzip.compress(ROCK_SALT.encode())[:-20], "cut short"),
+        ("a.png", b"\x89PNG\0\0", "not a CIF, POSCAR, xyz or JSON"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_refuses(tmp_path, name, text, cause):
+    assert cause in read_one(tmp_path / name, text).error
+
+
+def test_every_frame_is_a_row_and_a_bad_one_costs_no_other(tmp_path):
+    frames = [text_of(triclinic(1), "extxyz"), WATER.replace("3", "7", 1), WATER, text_of(triclinic(2), "extxyz")]
+    frame = read_structures(write(tmp_path / "run.extxyz", "".join(frames)))
+    assert frame.formula.tolist() == ["LiFeO2", None, "H2O", "LiFeO2"]
+    assert [source[-2:] for source in frame.source] == ["#1", "#2", "#3", "#4"]
+    assert isinstance(frame.structure[2], Molecule)
+    assert_same(frame.structure[3], triclinic(2))
+
+
+def test_extxyz_columns_follow_its_properties(tmp_path):
+    text = '1\nLattice="3 0 0 0 4 0 0 0 5" Properties=forces:R:3:pos:R:3:species:S:1\n9 9 9 1 2 3 Cu\n'
+    (site,) = read_one(tmp_path / "a.xyz", text).structure
+    assert (site.specie.symbol, site.coords.tolist()) == ("Cu", pytest.approx([1, 2, 3]))
+
+
+def test_json_with_oxidation_states(tmp_path):
+    charged = triclinic().add_oxidation_state_by_element({"Li": 1, "Fe": 3, "O": -2})
+    assert_same(read_one(tmp_path / "a.json", text_of(charged, "json")).structure, triclinic())
+
+
+def test_json_imports_nothing(tmp_path, monkeypatch):
+    write(tmp_path / "planted.py", "class Thing: ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    tag = {"@module": "planted", "@class": "Thing"}
+    assert read_one(tmp_path / "a.json", _salt(**tag, properties={"x": tag})).formula == "NaCl"
+    assert read_one(tmp_path / "b.json", json.dumps(tag)).error
+    assert "planted" not in sys.modules
+
+
+def test_folders_and_globs(tmp_path):
+    for name in ["b.cif", "a [1].cif", "deep/c.cif", ".hidden/d.cif", "._b.cif", "notes.txt", "results.csv"]:
+        write(tmp_path / name, ROCK_SALT)
+    (tmp_path / "deep" / "loop").symlink_to(tmp_path)
+
+    def found(pattern):
+        return [os.path.relpath(source, tmp_path) for source in read_structures(tmp_path / pattern).source]
+
+    assert found(".") == ["a [1].cif", "b.cif", "deep/c.cif"]
+    assert found("*.cif") == ["a [1].cif", "b.cif"]
+    assert found("a [1].cif") == ["a [1].cif"]
+
+
+def test_inputs_that_stand_for_nothing_are_error_rows(tmp_path):
+    (tmp_path / "empty").mkdir()
+    os.mkfifo(tmp_path / "pipe.cif")
+    errors = read_structures([tmp_path / name for name in ("empty", "none.cif", "*.xyz", "pipe.cif")]).error
+    assert [error[:12] for error in errors] == ["the folder h", "no such file", "no such file", "not a regula"]
