@@ -2,9 +2,10 @@
 
 Sorting by row norm leaves symmetric sites tied, and rounding then decides their order. Here the order grows one site
 at a time, and all partial orders that are tied so far are carried along. The next site is the one of largest norm,
-then of largest entry with the first site, with the second, and so on, where values within a tolerance of the best
-count as tied. The orders that survive to the end give the same matrix up to that tolerance; a fixed linear function
-of the entries picks one of them. No step looks at the input's order, so the result does not depend on it.
+then of largest diagonal entry, then of largest entry with the first site, with the second, and so on, where values
+within a tolerance of the best count as tied. The orders that survive to the end give the same matrix up to that
+tolerance; a fixed linear function of the entries picks one of them. No step looks at the input's order, so the result
+does not depend on it.
 """
 
 import math
@@ -61,6 +62,20 @@ def _keep_largest(matrices: Floats, rows: Floats, tied: Ints, count: int, column
 
 
 @kernel
+def _keep_heaviest(matrices: Floats, tied: Ints, count: int) -> int:
+    """Keep the candidates of largest diagonal entry, which rounded positions do not disturb."""
+    best, kept = 0.0, 0
+    for c in range(count):
+        v, site, parent = tied[c, 0], tied[c, 1], tied[c, 2]
+        size = abs(matrices[v, site, site])
+        if size > best * (1 + 1e-9):
+            best, kept = size, 0
+        tied[kept, 0], tied[kept, 1], tied[kept, 2] = v, site, parent
+        kept += size >= best * (1 - 1e-9)
+    return kept
+
+
+@kernel
 def _reach(value: float, typical: float) -> float:
     return value + ENTRY_TOLERANCE * (abs(value) + 2 * typical)
 
@@ -113,6 +128,7 @@ def order_symmetric(matrices: Floats, order: Ints) -> int:
             for i in range(placed, n):
                 tied[count, 0], tied[count, 1], tied[count, 2] = v, orders[parent, i], parent
                 count += rows[v, orders[parent, i], _NORM_REACH] >= best
+        count = _keep_heaviest(matrices, tied, count)
         for step in range(placed):
             if count == 1:
                 break

@@ -49,7 +49,7 @@ def _tridiagonalize(a: Floats, work: Floats) -> None:
 
 @kernel
 def _diagonalize(d: Floats, squares: Floats, n: int) -> None:
-    """Turn a tridiagonal matrix's diagonal into its eigenvalues: shifted QR without square roots (Pal, Walker, Kahan)."""
+    """Turn a tridiagonal matrix's diagonal into its eigenvalues, by Pal, Walker and Kahan's root-free QR steps."""
     negligible = 0.0
     for i in range(n):
         negligible = max(negligible, 1e-32 * (d[i] * d[i] + (squares[i - 1] if i else 0.0)))

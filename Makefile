@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BENCH := .venv-bench/bin
+
+.PHONY: demo test lint upstream reproduce speed
+
+demo: .venv/installed
+	$(BIN)/periodic-cm evaluate
+
+test: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+upstream: .venv/installed
+	$(BIN)/python -m tools.upstream
+
+reproduce: .venv-bench/installed
+	$(BENCH)/python -m experiments.reproduce
+
+speed: .venv-bench/installed
+	$(BENCH)/python -m experiments.speed
+
+# The peers get an environment of their own, because DScribe needs an old ASE.
+.venv/installed: EXTRAS = dev,dask,mp
+.venv-bench/installed: EXTRAS = bench
+
+%/installed: setup.cfg
+	$(PYTHON) -m venv $*
+	$*/bin/python -m pip install --quiet uv
+	$*/bin/uv pip install --quiet --python $*/bin/python --editable ".[$(EXTRAS)]"
+	touch $@
