@@ -30,7 +30,7 @@ def best_time(call: Call, budget: float = 0.5) -> float:
     """The shortest warm run within about ``budget`` seconds. A call that takes over 3 s is run once."""
     gc.collect()
     times: list[float] = []
-    while not times or (times[0] < 3 and (len(times) < 2 or sum(times[1:]) < budget) and len(times) < 200):
+    while not times or (times[0] < 3 and (len(times) < 2 or sum(times[1:]) < budget) and len(times) < 2000):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -47,9 +47,24 @@ def peak_memory(call: Call) -> float:
         tracemalloc.stop()
 
 
+def fastest(peers: Mapping[str, Call], with_memory: bool = False, budget: float = 0.5) -> Row:
+    """Time each peer's call, and return the fastest as a row named after it."""
+    seconds, name = min((best_time(call, budget), name) for name, call in peers.items())
+    return Row(name, seconds, peak_memory(peers[name]) if with_memory else None)
+
+
+def beside(job: str, ours: Call, peer: Row | None, target: float | None = None, budget: float = 0.5) -> Row:
+    """Time our call, and its memory, beside a peer that has been timed already."""
+    row = Row(job, best_time(ours, budget), peak_memory(ours))
+    if peer is not None:
+        row.peer, row.peer_seconds, row.peer_memory, row.target = peer.job, peer.seconds, peer.memory, target
+    return row
+
+
 def compare(job: str, ours: Call, peers: Mapping[str, Call], target: float | None = None) -> Row:
     """Time our call beside the fastest of the peers' calls."""
     row = Row(job, best_time(ours), target=target)
     if peers:
-        row.peer_seconds, row.peer = min((best_time(call), name) for name, call in peers.items())
+        peer = fastest(peers)
+        row.peer, row.peer_seconds = peer.job, peer.seconds
     return row

@@ -1,0 +1,24 @@
+"""``transform`` from 1 to 100,000 rows of 2 to 20 sites."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from .inputs import MATRICES, crystals, dscribe_calls, mixed_sizes, our_input
+from .timing import Row, beside, fastest
+
+
+def run(quick: bool) -> Iterator[Row]:
+    counts = [1, 10, 100] if quick else [1, 10, 100, 1000, 10_000, 100_000]
+    structures = crystals(mixed_sizes(counts[-1]))
+    for name, kind in MATRICES.items():
+        entries, ours, row = our_input(name, structures), kind(max_sites=20), None
+        for count in counts:
+            call, job = partial(ours.transform, entries[:count]), f"{name}, {count:,} row(s)"
+            if count <= 100 and name != "Extended":
+                peer = fastest(dscribe_calls(name, structures[:count], jobs=1 + (count == 100)), True, budget=0.2)
+                row = beside(job, call, peer, 1 if count == 1 else 2, budget=0.2)
+            else:
+                # Ten times the rows may cost twelve times the time.
+                linear = row and Row("10 × the line above", 10 * row.seconds)
+                row = beside(job, call, linear, 10 / 12, budget=0.3)
+            yield row
