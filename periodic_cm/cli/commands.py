@@ -1,6 +1,5 @@
 """The commands."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +67,7 @@ def train(output: str, **options: Any) -> None:
 
     TABLE is CSV, Excel, Parquet or JSON. It holds structures, their paths, or ids to look up in --structures.
     """
-    summary = workflows.train_model(output=output, progress=sys.stderr.isatty(), **grouped(options))
+    summary = workflows.train_model(output=output, progress=True, **grouped(options))
     finish(summary, f"Trained on {summary.rows - summary.failed:,} structures and wrote {output}.", "were left out")
 
 

@@ -1,5 +1,7 @@
 """Messages, tables and exit statuses."""
 
+import atexit
+import gc
 import logging
 import re
 import signal
@@ -21,7 +23,7 @@ SOME_ROWS_FAILED, FAILED, INTERRUPTED = 1, 2, 130
 
 def tell(message: str) -> None:
     """Print to stderr, without the control characters that a file or its name may hold."""
-    click.echo(re.sub("[\0-\x09\x0b-\x1f\x7f-\x9f]", "?", message), err=True)
+    click.echo(re.sub("[\0-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", message), err=True)
 
 
 class _Notes(logging.Handler):
@@ -39,6 +41,10 @@ def reporting() -> Iterator[None]:
     # A batch system's SIGTERM cleans up as Ctrl-C does.
     is_main = threading.current_thread() is threading.main_thread()
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
+    # Searching the libraries' objects for garbage, while importing and again at exit, costs half a second.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         yield
     except BrokenPipeError:
@@ -47,9 +53,10 @@ def reporting() -> Iterator[None]:
         tell("Interrupted.")
         sys.exit(INTERRUPTED)
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        tell(f"Error: {error or 'out of memory'}")
+        tell(f"Error: {str(error) or 'out of memory'}")
         sys.exit(FAILED)
     finally:
+        gc.set_threshold(*thresholds)
         logger.removeHandler(notes)
         logger.setLevel(level)
         if previous is not None:

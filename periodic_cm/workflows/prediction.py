@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib.resources import as_file, files
@@ -14,20 +13,23 @@ import pandas as pd
 
 from ..geometry.errors import StructureError
 from ..io.sources import Inputs, Layout, PathLike
-from ..models.model_file import load
 from .cluster import Cluster
 from .representations import first_step
-from .rows import reject, reject_unusable
+from .rows import is_crystal, reject, reject_unusable
 from .streaming import Values, run_job
 from .summary import Summary
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "formation_energy.npz"
+# The number for a file that has lost its lattice would look like any other.
+_NO_LATTICE = "the structure has no lattice, and the model knows only crystals; use CIF, POSCAR or extended xyz"
 
 
 def load_model(path: PathLike | None = None) -> Any:
     """Load a model file, or else the bundled model of formation energy. ``metadata_`` says what it was trained on."""
+    from ..models.model_file import load
+
     if path is not None:
         return load(Path(path).expanduser())
     with as_file(files("periodic_cm.data").joinpath(DEFAULT_MODEL)) as bundled:
@@ -44,23 +46,19 @@ class _Predict:
     model: Any
 
     def __call__(self, frame: pd.DataFrame) -> Values:
-        # A model that has seen only crystals would give a meaningless number for a file that lost its lattice.
-        reject_unusable(frame, self.model, need_lattice=_metadata(self.model).get("only_crystals") is True)
-        values, structures, errors = np.zeros((len(frame), 2)), frame["structure"].to_numpy(), {}
+        values, structures = np.zeros((len(frame), 2)), frame["structure"].to_numpy()
+        if _metadata(self.model).get("only_crystals") is True:
+            reject(frame, {row: _NO_LATTICE for row, structure in enumerate(structures) if not is_crystal(structure)})
 
-        def predict(rows: np.ndarray) -> None:
-            try:
+        def predict() -> None:
+            if len(rows := np.flatnonzero(frame["error"].isna())):
                 values[rows] = np.column_stack(self.model.predict(list(structures[rows]), return_std=True))
-            except StructureError as error:  # past a limit of this model: halve until the row is alone
-                if len(rows) == 1:
-                    errors[rows[0]] = re.sub(r"^Row 0: | To get NaN.*", "", str(error))
-                else:
-                    for half in np.array_split(rows, 2):
-                        predict(half)
 
-        if len(usable := np.flatnonzero(frame["error"].isna())):
-            predict(usable)
-        reject(frame, errors)
+        try:
+            predict()
+        except StructureError:
+            reject_unusable(frame, self.model)
+            predict()
         return Values(list(values))
 
     def labels(self, sites: int) -> list[str]:

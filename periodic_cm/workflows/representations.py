@@ -26,7 +26,7 @@ def make_featurizer(name: str, **options: Any) -> Any:
 def make_model(name: str, disorder: str = "error", extensive: bool = False, seed: int = 0) -> Any:
     """Return an unfitted model from structures to a property: ``CrystalRegressor``, or a matrix with ``KRR``."""
     if name == ENVIRONMENT:
-        return periodic_cm.CrystalRegressor(disorder=disorder, extensive=extensive, random_state=seed)
+        return periodic_cm.CrystalRegressor(disorder=disorder, extensive=extensive, random_state=seed, pbar=False)
     if extensive:
         raise ValueError(f"only the {ENVIRONMENT} model has the extensive option; or give a target per atom")
     from sklearn.pipeline import make_pipeline

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..geometry.reading import read_batch
 from ..io.writers import printable
 from .representations import first_step
 
@@ -25,10 +24,19 @@ def reject(frame: pd.DataFrame, errors: Mapping[int, str]) -> None:
     frame["error"] = pd.Series(column, frame.index, dtype=object)
 
 
-def reject_unusable(frame: pd.DataFrame, model: Any, need_lattice: bool = False) -> None:
-    """Record why a model cannot take some of the structures."""
+def reject_unusable(frame: pd.DataFrame, model: Any) -> None:
+    """Record why a model, fitted or not, cannot take some of the structures."""
     reader, structures = first_step(model), frame["structure"].tolist()
-    reject(frame, read_batch(structures, reader.disorder, need_lattice=need_lattice, n_jobs=reader.n_jobs).errors)
+    if reader is model:
+        reject(frame, model.bad_rows(structures))
+    else:
+        batch = reader._read(structures) if reader.__sklearn_is_fitted__() else reader._cells(structures)[0]
+        reject(frame, batch.errors)
+
+
+def is_crystal(structure: Any) -> bool:
+    """Tell whether a pymatgen or ASE object is periodic."""
+    return any(getattr(structure, "pbc", ()))
 
 
 def text_columns(frame: pd.DataFrame, names: Sequence[str] = TEXT_COLUMNS) -> dict[str, pa.Array]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..atomic import atomic_path
@@ -15,7 +14,7 @@ from ..io.text import InputError
 from ..io.writers import check_not_input
 from ..models.model_file import save
 from .representations import ENVIRONMENT, first_step, make_model
-from .rows import reject, reject_unusable
+from .rows import is_crystal, reject_unusable
 from .summary import Summary
 
 MIN_ROWS = 2
@@ -37,8 +36,6 @@ def training_rows(
         check_not_input(output, expand(structures or []))
     frame = parse_entries(entries, Parsed.lightest).assign(target=targets)
     reject_unusable(frame, model)
-    if (reader := first_step(model)) is not model:
-        reject(frame, reader._cells(frame["structure"].tolist())[0].errors)
     summary = Summary().add(frame["source"], frame["error"], limit=None)
     if summary.rows - summary.failed < min_rows:
         reasons = "".join(f"\n  {source}: {error}" for source, error in summary.examples[:10])
@@ -71,25 +68,23 @@ def train_model(
         extensive: The target grows with the cell, as a total energy does.
         max_sites: The largest cell that a matrix model will take; by default the largest in the table.
         seed: Seeds the training.
-        progress: Show a progress bar.
+        progress: Show a progress bar on a terminal.
     """
     path, estimator = Path(output).expanduser(), make_model(model, disorder, extensive, seed)
     if model != ENVIRONMENT:
         first_step(estimator).set_params(max_sites=max_sites)
     elif max_sites is not None:
         raise ValueError(f"the {ENVIRONMENT} model takes cells of any size, and has no max_sites")
-    elif progress:
-        estimator.set_params(pbar=True)
+    else:
+        estimator.set_params(pbar=None if progress else False)
     with atomic_path(path) as temporary:  # first, so that a wrong path does not cost the training
         frame, summary = training_rows(table, target, structures, layout, estimator, [path])
         usable = frame[frame["error"].isna()]
         estimator.fit(usable["structure"].tolist(), usable["target"].to_numpy())
-        if model == ENVIRONMENT:
-            estimator.set_params(pbar=False)
         metadata = {
             "description": f"{target}, learned from {len(usable):,} structures of {Path(table).name} ({model})",
             "target": target,
-            "only_crystals": all(np.all(getattr(structure, "pbc", False)) for structure in usable["structure"]),
+            "only_crystals": all(map(is_crystal, usable["structure"])),
         }
         save(estimator, temporary, metadata=metadata)
     return summary
