@@ -22,6 +22,7 @@ from .configurations import Spins
 
 TOLERANCE = 0.2  # how far an atom may be from its ideal site, as a fraction of the distance between neighbours
 _GRID = 24  # offsets are ordered on this grid, so that noise cannot reorder sites at halves, thirds or quarters
+_BELOW_ORIGIN = 0.05  # of a cell: a site that noise has moved this far below 0 is not wrapped round to 1
 
 
 class AlloySpins(TransformerMixin, BaseEstimator):
@@ -180,7 +181,7 @@ def _parent_lattice(fractions: Floats, lengths: Floats) -> tuple[tuple[int, ...]
     while len(left):
         shifts = _nearest_image(left - left[0])
         stack = np.linalg.norm(shifts * cell, axis=1) <= spread * 1.2
-        offsets.append((left[0] + shifts[stack].mean(axis=0) + 0.5 / _GRID) % 1 - 0.5 / _GRID)
+        offsets.append((left[0] + shifts[stack].mean(axis=0) + _BELOW_ORIGIN) % 1 - _BELOW_ORIGIN)
         left = left[~stack]
     order = np.lexsort(np.rint(np.array(offsets) * _GRID).T[::-1])
     return tuple(repeats), np.array(offsets)[order], float(spread * 0.6)

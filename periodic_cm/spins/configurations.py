@@ -75,6 +75,13 @@ def as_rows(X: Any) -> Any:
     return list(X)
 
 
+def row_name(column: Any, position: int) -> str:
+    """A row by its index label, if the column has an index."""
+    labelled = isinstance(column, pd.Series | pd.DataFrame)
+    label = column.index[position : position + 1].tolist()[0] if labelled else position
+    return f"Row {position}" if label == position else f"Row {label!r} (position {position})"
+
+
 def shape_of(entry: Any) -> tuple[int, ...]:
     return _as_array(entry).shape
 
@@ -103,7 +110,7 @@ def read_configurations(X: Any, shape: tuple[int, ...] | None = None) -> Spins:
         raise ValueError("There are no configurations: the input is empty")
 
     def refusal(row: int, reason: object) -> ValueError:
-        return ValueError(f"Row {X.index[row] if isinstance(X, pd.Series | pd.DataFrame) else row}: {reason}.")
+        return ValueError(f"{row_name(X, row)}: {reason}.")
 
     try:
         first = shape_of(rows[0])

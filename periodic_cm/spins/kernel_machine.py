@@ -3,21 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations, islice, repeat
 
 import numpy as np
 
 from ..geometry.compiled import Floats, Ints
-from ..geometry.threads import thread_map
+from ..geometry.threads import thread_count, thread_map
 from .bits import Words, fill_kernel, pack, unpack
 from .configurations import Lattice, Site, Spins
 from .correlations import pair_sums
 from .limits import blocks, check_memory
-from .machine import solve_dual
+from .machine import solve_dual, thinned
 
 MAX_TERMS = 50_000_000
 MAX_LISTED_TERMS = 2_000_000
-_SPREAD_SAMPLES = 1000
+_MAX_SOLVERS = 4  # at once; each has a cache of 200 MB
 
 
 @dataclass
@@ -51,14 +51,22 @@ class KernelMachine:
         return out
 
     def spread(self, data: Words) -> float:
-        gram = self.gram(np.ascontiguousarray(data[:: 1 + len(data) // _SPREAD_SAMPLES]))
+        gram = self.gram(thinned(data))
         return float(gram[0, 0] - gram.mean())
 
     def solve(self, data: Words, signs: Floats, penalties: Sequence[float]) -> Iterator["KernelPolynomial"]:
         gram = self.gram(data)
-        for C in penalties:
+
+        def solve_one(C: float) -> KernelPolynomial:
             svc = solve_dual(gram, signs, C)
-            yield KernelPolynomial(self, data[svc.support_], svc.dual_coef_[0], float(svc.intercept_[0]))
+            return KernelPolynomial(self, data[svc.support_], svc.dual_coef_[0], float(svc.intercept_[0]))
+
+        for wave in blocks(len(penalties), 1, min(thread_count(self.n_jobs), _MAX_SOLVERS)):
+            for index, model in enumerate(thread_map(solve_one, penalties[wave], self.n_jobs), wave.start):
+                if np.abs(model.dual).max() < penalties[index]:  # the margin is hard, so a larger C changes nothing
+                    yield from repeat(model, len(penalties) - index)
+                    return
+                yield model
 
     def order_weights(self) -> Floats:
         """The w_k for which K(x, x′) = Σ_k w_k e_k, where e_k sums all products of k of the z_i = x_i x′_i.
@@ -99,9 +107,9 @@ class KernelPolynomial:
         total[first == second] /= 2  # within a sublattice the sums hold each pair at Δ and again at −Δ
         return total * (weights[2] if len(weights) > 2 else 0.0)
 
-    def largest_terms(self, n: int | None) -> list[tuple[tuple[Site, ...], float]]:
+    def largest_terms(self, n: int | None, degree: int | None) -> list[tuple[tuple[Site, ...], float]]:
         lattice, weights = self.machine.lattice, self.machine.order_weights()
-        orders = [order for order in range(1, len(weights)) if weights[order]]
+        orders = [order for order in range(1, len(weights)) if weights[order] and degree in (None, order)]
         count = sum(math.comb(lattice.n_spins, order) for order in orders)
         if count > MAX_TERMS:
             raise ValueError(

@@ -8,6 +8,7 @@ the true objective. The result is the SVM of all samples, with the hinge loss an
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,11 @@ from .bits import Sums
 from .configurations import Site, Spins
 from .correlations import Basis
 from .limits import blocks, check_memory
-from .machine import solve_dual
+from .machine import solve_dual, thinned
 
 _RELATIVE_GAP = 1e-8
 _UNPOOLED = 500  # samples up to which pooling saves nothing
 _FIRST_GROUPS = 16  # per class
-_SPREAD_SAMPLES = 1000
 
 
 @kernel
@@ -102,7 +102,7 @@ class LinearMachine:
         return self.basis.sums(spins, self.n_jobs)
 
     def spread(self, data: Sums) -> float:
-        return float(data[:: 1 + len(data) // _SPREAD_SAMPLES].var(axis=0) @ self.units**2)
+        return float(thinned(data).var(axis=0) @ self.units**2)
 
     def solve(self, data: Sums, signs: Floats, penalties: Sequence[float]) -> Iterator["LinearPolynomial"]:
         classes = _Groups(data, (signs > 0).astype(np.int64))
@@ -172,6 +172,7 @@ class LinearPolynomial:
     def pair_coefficients(self) -> Floats:
         return self.machine.basis.pair_coefficients(self.coefficients)
 
-    def largest_terms(self, n: int | None) -> list[tuple[tuple[Site, ...], float]]:
+    def largest_terms(self, n: int | None, degree: int | None) -> list[tuple[tuple[Site, ...], float]]:
         terms, coefficients = self.machine.basis.terms, self.coefficients
-        return [(terms[k], float(coefficients[k])) for k in np.argsort(-np.abs(coefficients), kind="stable")[:n]]
+        ranked = (k for k in np.argsort(-np.abs(coefficients), kind="stable") if degree in (None, len(terms[k])))
+        return [(terms[k], float(coefficients[k])) for k in islice(ranked, n)]

@@ -24,8 +24,8 @@ class Polynomial(Protocol):
     def pair_coefficients(self) -> Floats:
         """The coefficient of each translation-averaged pair, laid out like one sample of `pair_sums`."""
 
-    def largest_terms(self, n: int | None) -> list[tuple[tuple[Site, ...], float]]:
-        """The sites and coefficients of the ``n`` largest terms, largest first."""
+    def largest_terms(self, n: int | None, degree: int | None) -> list[tuple[tuple[Site, ...], float]]:
+        """The sites and coefficients of the ``n`` largest terms, of one degree or of any, largest first."""
 
 
 class Machine(Protocol):
@@ -44,7 +44,12 @@ class Machine(Protocol):
         """The samples' total variance in feature space, which sets the scale of C."""
 
     def solve(self, data: Encoded, signs: Floats, penalties: Sequence[float]) -> Iterator[Polynomial]:
-        """The soft-margin SVM (Eq. 1 of the paper) for each C in turn."""
+        """The soft-margin SVM (Eq. 1 of the paper) for each C in turn. The penalties rise."""
+
+
+def thinned(data: Encoded) -> Encoded:
+    """At most 1000 evenly spaced rows."""
+    return data[:: 1 + len(data) // 1000].copy()
 
 
 def solve_dual(gram: Floats, signs: Floats, C: float, weights: Floats | None = None) -> SVC:

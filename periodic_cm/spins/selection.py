@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from ..geometry.compiled import Floats
+from ..geometry.compiled import Floats, Ints
 from .machine import Encoded, Machine
 
 _FOLDS = 4
@@ -27,6 +27,7 @@ def validation_curve(machine: Machine, data: Encoded, signs: Floats, seed: objec
     penalties = candidate_penalties(len(data), spread if spread > 1e-12 else 1.0)
     correct, validated = np.zeros(len(penalties)), 0
     for train, held_out in StratifiedKFold(min(_FOLDS, rarer), shuffle=True, random_state=seed).split(signs, signs):
+        train = _with_same_majority(train, signs)
         # The loss is a sum over samples, so a smaller training set needs a larger C for the same regularisation.
         scaled = [C * len(data) / len(train) for C in penalties]
         unseen, truth = data[held_out], signs[held_out] > 0
@@ -36,6 +37,20 @@ def validation_curve(machine: Machine, data: Encoded, signs: Floats, seed: objec
         if validated >= _ENOUGH_VALIDATED:
             break
     return pd.DataFrame({"C": penalties, "accuracy": correct / validated})
+
+
+def _with_same_majority(train: Ints, signs: Floats) -> Ints:
+    """Drop the odd sample, so that the fold has the whole set's larger class, or like it has none.
+
+    At small C an SVM predicts the larger class for everything, even if it is larger by one sample. A balanced fold
+    would not show that.
+    """
+    while excess := np.sign(signs[train].sum()) - np.sign(signs.sum()):
+        surplus = np.flatnonzero(signs[train] == np.sign(excess))
+        if len(surplus) == 1:
+            break
+        train = np.delete(train, surplus[-1])
+    return train
 
 
 def simplest_penalty(curve: pd.DataFrame, tolerance: float) -> float:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from ..featurizers.options import check_choice, check_count, check_range
 from ..geometry.compiled import Floats
-from .configurations import Lattice, read_configurations, term_label
+from .configurations import Lattice, read_configurations, row_name, term_label
 from .correlations import MAX_DEGREE, Window, make_basis, pair_map
 from .kernel_machine import KernelMachine
 from .limits import blocks
@@ -130,16 +130,20 @@ class OrderParameterSVC(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return pair_map(self._polynomial.pair_coefficients(), self._lattice)
 
-    def terms(self, n: int | None = 50) -> pd.DataFrame:
+    def terms(self, n: int | None = 50, degree: int | None = None) -> pd.DataFrame:
         """The ``n`` terms of the decision function with the largest coefficients; ``None`` lists all.
 
         The columns are ``term`` (text), ``sites`` (indices into a configuration), ``degree`` and ``coefficient``. For
-        the correlations method, a term stands for its average over all translations.
+        the correlations method, a term stands for its average over all translations. ``degree`` keeps only the
+        products of that many spins.
         """
         check_is_fitted(self)
         if n is not None:
             check_count("n", n, 10**9)
-        rows = [(term_label(sites), sites, len(sites), value) for sites, value in self._polynomial.largest_terms(n)]
+        if degree is not None:
+            check_count("degree", degree, MAX_DEGREE)
+        largest = self._polynomial.largest_terms(n, degree)
+        rows = [(term_label(sites), sites, len(sites), value) for sites, value in largest]
         return pd.DataFrame(rows, columns=["term", "sites", "degree", "coefficient"])
 
     def plot_coefficient_map(self, ax: "Axes | None" = None, sublattices: tuple[int, int] = (0, 0)) -> "Axes":
@@ -149,28 +153,27 @@ class OrderParameterSVC(ClassifierMixin, BaseEstimator):
         values = self.coefficient_map()
         return plot_map(values[sublattices] if values.ndim > self._lattice.ndim else values, ax)
 
-    def plot_terms(self, n: int = 20, ax: "Axes | None" = None) -> "Axes":
+    def plot_terms(self, n: int = 20, ax: "Axes | None" = None, degree: int | None = None) -> "Axes":
         """Draw the ``n`` largest `terms` as bars."""
         from .plots import plot_terms
 
-        return plot_terms(self.terms(n), ax)
+        return plot_terms(self.terms(n, degree), ax)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.one_d_array = tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = True
         return tags
 
 
 def _read_labels(y: Any, n_samples: int) -> tuple[NDArray[Any], Floats]:
     """The two classes, and −1 or +1 for each sample."""
-    labels = column_or_1d(y)
+    labels = column_or_1d(y, warn=True)
     if len(labels) != n_samples:
         raise ValueError(f"There are {n_samples} configurations but {len(labels)} labels. Give one label for each")
     missing = np.flatnonzero(pd.isna(labels))
     if len(missing):
-        row = y.index[missing[0]] if isinstance(y, pd.Series) else missing[0]
-        raise ValueError(f"Row {row}: the label is missing. Label that row or drop it")
+        raise ValueError(f"{row_name(y, missing[0])}: the label is missing. Label that row or drop it")
     classes, index = np.unique(labels, return_inverse=True)
     if len(classes) != 2:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) == 1 else f"{len(classes)} classes"
