@@ -93,7 +93,8 @@ def evaluate(table: str | None, model: str | None, seed: int, **options: Any) ->
         return
     if options["target"] is None:
         raise click.UsageError("Name the column to learn with --target.")
-    settings = {"folds": 5, "plot": f"{Path(table).stem}.parity.png", "model": model or ENVIRONMENT} | grouped(options)
+    defaults = {"folds": 5, "plot": f"{Path(table).stem}.parity.png", "model": model or ENVIRONMENT}
+    settings: dict[str, Any] = defaults | grouped(options)
     evaluation = workflows.evaluate_table(table, seed=seed, progress=True, **settings)
     print_scores(evaluation, settings["model"], settings["target"], settings["folds"])
     written = " and ".join(settings[name] for name in ("plot", "output") if name in settings)

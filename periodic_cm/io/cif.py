@@ -24,7 +24,8 @@ def split_cif(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Yield the name and text of each data block with a cell or atoms. Others hold authors or diffraction data."""
 
     def blocks() -> Iterator[tuple[str, str]]:
-        name, block, characters, in_text = "", [], 0, False
+        block: list[str] = []
+        name, characters, in_text = "", 0, False
         for line in lines:
             in_text ^= line.startswith(";")
             if not in_text and (start := _START.match(line)):
@@ -33,16 +34,26 @@ def split_cif(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
             else:
                 characters += len(line)
                 check_length(characters)
-                if line.strip():  # pymatgen's tokenizer is quadratic in runs of blank lines
-                    block.append(line)
+                block.append(line)
         yield name, "".join(block)
 
     return ((name, text) for name, text in blocks() if _STRUCTURAL.search(text))
 
 
+def _tidied(text: str) -> str:
+    """Remove comments and blank lines, and refuse runs of open quotes: on each, pymatgen's tokenizer is quadratic."""
+    lines = [line for line in text.encode("ascii", "ignore").decode().splitlines() if line.lstrip()[:1] not in "#"]
+    for line in lines:
+        if len(line) > 100:
+            code = re.split(r"\s#", line)[0]
+            if any(re.split(rf"{quote}(?!\S)", code)[-1].count(quote) > 100 for quote in "'\""):
+                raise InputError(f"the CIF's line {excerpt(line)} opens quotes that it does not close")
+    return "\n".join(lines)
+
+
 def _items(text: str) -> Items:
     """Return every value as a list, under a tag in lower case and with ``_`` for the newer ``.``."""
-    text = re.sub(r"(?im)^[ \t]*loop_", "loop_", text)
+    text = re.sub(r"(?im)^[ \t]*loop_", "loop_", _tidied(text))
     try:
         with warnings.catch_warnings(action="ignore"):
             data = CifBlock.from_str("data_block\n" + text).data

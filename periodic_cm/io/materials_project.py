@@ -46,7 +46,7 @@ def _key(api_key: str | None) -> str:
 
 def _search(summary: Any, fields: list[str], **filters: Any) -> list[dict[str, Any]]:
     """Return every matching document. The client itself loses records silently when a page comes back short."""
-    totals = []
+    totals: list[int] = []
 
     def note_total(response: Any, **_: Any) -> None:
         if response.status_code == 200 and not totals:

@@ -33,8 +33,10 @@ def read_numbers(cells: Sequence[Any], decimal: str | None = None) -> list[float
     The column as a whole shows whether ``1,234`` has a decimal comma; if it does not, ``decimal`` must say.
     """
     texts = {cell: _plain(cell) for cell in cells if isinstance(cell, str)}
-    readings = {cell: {mark: _read(text, mark) for mark in decimal or ".,"} for cell, text in texts.items()}
-    readings = {cell: {m: v for m, v in found.items() if v is not None} for cell, found in readings.items()}
+    readings = {
+        cell: {mark: value for mark in decimal or ".," if (value := _read(text, mark)) is not None}
+        for cell, text in texts.items()
+    }
     shown = {mark for found in readings.values() if len(found) == 1 for mark in found}
     if not shown and not any("," in texts[cell] for cell, found in readings.items() if found):
         shown = {"."}

@@ -58,7 +58,8 @@ def is_table(path: Path) -> bool:
 
 def _folder_files(folder: Path) -> Iterator[Path]:
     """Yield the structure files in and below a folder, by name."""
-    skipped, examples, found, visited = 0, [], False, set()
+    skipped, found, visited = 0, False, set()
+    examples: list[str] = []
     unreadable: list[OSError] = []
     for root, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
         visited.add(os.path.realpath(root))

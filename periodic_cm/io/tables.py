@@ -75,13 +75,15 @@ def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], ragged: boo
         raise InputError(f"the header {NOT_UTF8}")
     for name in chain(wanted, {name for name in names if fold(name) in STRUCTURE_NAMES}):
         find_column(names, name)
+    blanks: dict[str, Any] = dict.fromkeys(names)  # the first row lists every column; later ones may stop short
     for number, row in enumerate(chain(top[start + 1 :], grid), start + 2):
         cells = [_cell(cell) for cell in row]
         if any(cell is not None for cell in cells):
             error = None
             if len(cells) > len(names) and not ragged:
                 error = f"the row has {len(cells)} cells but the header {len(names)}; quote cells that hold a separator"
-            yield Row(number, dict(zip(names, chain(cells, [None] * len(names)), strict=False)), error)
+            yield Row(number, blanks | dict(zip(names, cells, strict=False)), error)
+            blanks = {}
 
 
 def _csv_rows(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
@@ -97,7 +99,7 @@ def _csv_rows(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
             raise InputError(f"a quotation mark is unmatched on or before line {reader.line_num} ({error})") from None
 
 
-def _sheet_grid(sheet: Any) -> Iterator[list[Any]]:
+def _sheet_grid(sheet: Any, width: int | None = None) -> Iterator[list[Any]]:
     def shown(cell: Any) -> Any:
         # The format 000 is how a spreadsheet keeps the id 007 as a number.
         if type(cell.value) is int and re.fullmatch("00+", cell.number_format or ""):
@@ -105,7 +107,7 @@ def _sheet_grid(sheet: Any) -> Iterator[list[Any]]:
         return cell.value
 
     sheet.reset_dimensions()  # some programs record a wrong size, which would drop rows
-    for number, row in enumerate(sheet.iter_rows()):
+    for number, row in enumerate(sheet.iter_rows(max_col=width)):
         if number == MAX_SHEET_ROWS:
             raise InputError(f"the sheet has more than {MAX_SHEET_ROWS:,} rows, which no spreadsheet holds")
         yield [shown(cell) for cell in row]
@@ -127,7 +129,10 @@ def _excel_rows(path: Path, wanted: Sequence[str], sheet: str | None) -> Iterato
                 raise InputError(f"the sheets {listing(rivals)} all hold a table; choose one with --sheet")
         if sheet not in sheets:
             raise InputError(f"there is no sheet {excerpt(sheet)}; the sheets are {listing(list(sheets))}")
-        yield from _grid_rows(_sheet_grid(sheets[sheet]), wanted, ragged=True)
+        # One formatted cell far to the right would otherwise cost each row thousands of blanks.
+        top = islice(_sheet_grid(sheets[sheet]), HEADER_ROWS)
+        width = max((at for row in top for at, cell in enumerate(row, 1) if cell is not None), default=1)
+        yield from _grid_rows(_sheet_grid(sheets[sheet], width), wanted, ragged=True)
 
 
 def parquet_parts(path: Path) -> list[Path]:

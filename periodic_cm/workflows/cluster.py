@@ -54,7 +54,8 @@ def map_on_cluster(
         # A task, unlike scattered data, can be run again when the worker that held its result dies.
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about a large model in the graph
             shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
-        names, running = {}, as_completed(loop=client.loop)
+        names: dict[str, Name] = {}
+        running = as_completed(loop=client.loop)
 
         def finished() -> tuple[Name, bytes]:
             future = next(running)

@@ -31,7 +31,7 @@ from .rows import TEXT_COLUMNS, result_table, text_columns
 from .summary import Summary
 
 CHUNK_ROWS = 1000
-CHUNK_CHARACTERS = 2**22
+CHUNK_CHARACTERS = 2**20
 BLOCK_VALUES = 2**22  # numbers held at once while writing
 BLOCK_ROWS = 16_000
 
@@ -58,7 +58,7 @@ def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     for entry in entries:
         chunk.append(entry)
         content = entry.content or ""
-        characters += len(content) if isinstance(content, str) else 2**12
+        characters += len(content) if isinstance(content, str) else 200 * len(content["sites"])
         if len(chunk) == CHUNK_ROWS or characters >= CHUNK_CHARACTERS:
             yield chunk
             chunk, characters = [], 0
