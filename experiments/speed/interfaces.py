@@ -41,6 +41,7 @@ def run(quick: bool) -> Iterator[Row]:
             ours_call = _multiple(
                 [MATRICES[name].from_preset("matminer") for name in MATMINER], frame, by_entry, n_jobs
             )
-            theirs = _multiple([make() for make in MATMINER.values()], frame, by_entry, n_jobs)
+            # matminer's own matrices fail with iterate_over_entries=False.
+            theirs = _multiple([make() for make in MATMINER.values()], frame, True, n_jobs if by_entry else 1)
             job = f"MultipleFeaturizer, iterate_over_entries={by_entry}, {n_jobs} job(s)"
-            yield beside(job, ours_call, fastest({"matminer's two, likewise": theirs}), 2, budget=0.2)
+            yield beside(job, ours_call, fastest({"matminer's two": theirs}), 2, budget=0.2)

@@ -7,11 +7,25 @@ import numpy as np
 from ..geometry.batch import Batch
 from ..geometry.compiled import Floats, Ints, kernel
 from ..geometry.lattice import determinant, dot, dual, fraction, reduce_lattice
-from ..geometry.neighbors import SITE, SQUARE, X, Y, Z, site_grid, sites_near
 from .matrices import Matrices, blank_matrices, self_term, set_pair_slope
 
+Triple = tuple[float, float, float]
+
 # The screening parameter a times V^(1/3). The result does not depend on it; this value balances the two sums.
-SCREENING = 4.0
+SCREENING = 3.3
+
+
+def _erfc_series(steps: int) -> Floats:
+    """erfc's Taylor coefficients at each multiple of 1 / steps up to 7. They give it to 3e-16, and quickly."""
+    x = np.arange(7 * steps + 1) / steps
+    hermite = np.polynomial.hermite.hermvander(x, 5)
+    derivatives = 2 / math.sqrt(math.pi) * np.exp(-x * x)[:, None] * hermite
+    scales = [(-1 / steps) ** power / math.factorial(power) for power in range(1, 7)]
+    return np.column_stack([[math.erfc(point) for point in x], derivatives * scales]).copy(order="C")
+
+
+_ERFC_STEPS = 64
+_ERFC = _erfc_series(_ERFC_STEPS)
 
 
 @kernel
@@ -24,7 +38,13 @@ def cutoffs(a: float, accuracy: float) -> tuple[float, float]:
 @kernel
 def screened_potential(a: float, r: float) -> float:
     """One term of the short-range sum, Eq. 18."""
-    return math.erfc(a * r) / r
+    place = min(a * r * _ERFC_STEPS, len(_ERFC) - 1.0)
+    nearest = np.rint(place)
+    k, step = np.uint64(nearest), place - nearest
+    erfc = 0.0
+    for power in range(6, -1, -1):
+        erfc = erfc * step + _ERFC[k, power]
+    return erfc / r
 
 
 @kernel
@@ -83,6 +103,53 @@ def wave_table(lattice: Floats, positions: Floats, a: float, cutoff: float) -> t
 
 
 @kernel
+def _images_within(cell: Floats, apart: Triple, reach: Triple, radius: float, images: Floats) -> int:
+    """List the images (x, y, z, squared length) of a fractional vector, zero aside. ``reach`` is the radius in cells.
+
+    The radius is as large as the cell, so a neighbour grid would gain nothing here.
+    """
+    count = 0
+    first_v, first_w = apart[1] + np.ceil(-reach[1] - apart[1]), apart[2] + np.ceil(-reach[2] - apart[2])
+    u = apart[0] + np.ceil(-reach[0] - apart[0])
+    while u <= reach[0]:
+        v = first_v
+        while v <= reach[1]:
+            w = first_w
+            while w <= reach[2]:
+                x = u * cell[0, 0] + v * cell[1, 0] + w * cell[2, 0]
+                y = u * cell[0, 1] + v * cell[1, 1] + w * cell[2, 1]
+                z = u * cell[0, 2] + v * cell[1, 2] + w * cell[2, 2]
+                square = x * x + y * y + z * z
+                # Write first and count after: a branch on the distance would often be mispredicted.
+                row = np.uint64(count)
+                images[row, 0], images[row, 1], images[row, 2], images[row, 3] = x, y, z, square
+                count += (square <= radius * radius) & (square > 0)
+                w += 1
+            v += 1
+        u += 1
+    return count
+
+
+@kernel
+def _short_range(images: Floats, count: int, a: float) -> float:
+    total = 0.0
+    for f in range(count):
+        total += screened_potential(a, math.sqrt(images[f, 3]))
+    return total
+
+
+@kernel
+def _short_range_slope(images: Floats, count: int, a: float) -> Triple:
+    x = y = z = 0.0
+    for f in range(count):
+        square = images[f, 3]
+        gaussian = 2 * a / math.sqrt(math.pi) * math.exp(-a * a * square)
+        rate = -(screened_potential(a, math.sqrt(square)) + gaussian) / square
+        x, y, z = x + rate * images[f, 0], y + rate * images[f, 1], z + rate * images[f, 2]
+    return x, y, z
+
+
+@kernel
 def _long_range(table: Floats, i: int, j: int) -> float:
     total = 0.0
     for g in range(table.shape[1]):
@@ -91,7 +158,7 @@ def _long_range(table: Floats, i: int, j: int) -> float:
 
 
 @kernel
-def _long_range_slope(table: Floats, waves: Floats, i: int, j: int) -> tuple[float, float, float]:
+def _long_range_slope(table: Floats, waves: Floats, i: int, j: int) -> Triple:
     m = len(waves)
     x = y = z = 0.0
     for g in range(m):
@@ -116,35 +183,35 @@ def _interaction_matrix(
     radius, wave_cutoff = cutoffs(a, accuracy)
     table, waves = wave_table(lattice, positions, a, wave_cutoff)
     background = math.pi / (abs(determinant(lattice)) * a * a)
-    grid = site_grid(lattice, positions, radius)
-    found = np.empty((16 * n + 64, 5))
-    sums = np.empty((n, 4))  # The short-range sum from site i to each site: its slope, then its value.
+    cell = reduce_lattice(lattice)
+    duals = dual(cell)
+    reach = (
+        radius * math.sqrt(dot(duals, 0, 0)),
+        radius * math.sqrt(dot(duals, 1, 1)),
+        radius * math.sqrt(dot(duals, 2, 2)),
+    )
+    images = np.empty((int(2 * reach[0] + 2) * int(2 * reach[1] + 2) * int(2 * reach[2] + 2), 4))
+    places = np.empty((n, 3))
+    for i in range(n):
+        for k in range(3):
+            places[i, k] = fraction(duals, k, positions, i)
     own_images = 0.0
     for i in range(n):
-        for j in range(i + 1):
-            sums[j, 0] = sums[j, 1] = sums[j, 2] = sums[j, 3] = 0.0
-        found, count = sites_near(grid, i, radius, found)
-        for f in range(count):
-            j = int(found[f, SITE])
-            # Every site sees the same images of itself, so the first site's serve for all.
-            if j < i or i == j == 0:
-                square = found[f, SQUARE]
-                potential = screened_potential(a, math.sqrt(square))
-                sums[j, 3] += potential
-                if len(slopes):
-                    rate = -(potential + 2 * a / math.sqrt(math.pi) * math.exp(-a * a * square)) / square
-                    for x in (X, Y, Z):
-                        sums[j, x] += rate * found[f, x]
-        if i == 0:
-            own_images = (sums[0, 3] + _long_range(table, 0, 0) - background) / 2 - a / math.sqrt(math.pi)  # Eq. 21
-        values[i * n + i] = z[i] * z[i] * own_images / unit
-        for j in range(i):
+        # Every site sees the same images of itself, so the first site's serve for all.
+        for j in range(max(i, 1)):
+            apart = places[j, 0] - places[i, 0], places[j, 1] - places[i, 1], places[j, 2] - places[i, 2]
+            count = _images_within(cell, apart, reach, radius, images)
+            total = _short_range(images, count, a) + _long_range(table, i, j) - background
+            if i == j:
+                own_images = total / 2 - a / math.sqrt(math.pi)  # Eq. 21
+                continue
             factor = z[i] * z[j] / unit
-            values[i * n + j] = values[j * n + i] = factor * (sums[j, 3] + _long_range(table, i, j) - background)
+            values[i * n + j] = values[j * n + i] = factor * total
             if len(slopes):
+                sx, sy, sz = _short_range_slope(images, count, a)
                 gx, gy, gz = _long_range_slope(table, waves, i, j)
-                gx, gy, gz = factor * (gx + sums[j, X]), factor * (gy + sums[j, Y]), factor * (gz + sums[j, Z])
-                set_pair_slope(slopes, 0, n, i, j, gx, gy, gz)
+                set_pair_slope(slopes, 0, n, i, j, factor * (sx + gx), factor * (sy + gy), factor * (sz + gz))
+        values[i * n + i] = z[i] * z[i] * own_images / unit
 
 
 @kernel

@@ -64,8 +64,8 @@ def _neighbor_matrix(
     grid = site_grid(lattice, positions, min(guess, 10.0))
     found = np.empty((8 * width, 5))
     keys, items = np.empty(width - 1), np.empty(width - 1, np.int64)
+    radius = min(guess, 10.0)
     for i in range(n):
-        radius = min(guess, 10.0)
         while True:
             found, count = sites_near(grid, i, radius, found)
             last_try = radius >= REACH / unit
@@ -77,7 +77,9 @@ def _neighbor_matrix(
                     size = _insert(keys, items, size, key, f)
             if size == width - 1 or last_try:
                 break
-            radius = min(1.25 * radius, REACH / unit)
+            radius = min(1.2 * radius, REACH / unit)
+        if size == width - 1:  # The next site is likely to need about the same radius.
+            radius = min(1.08 * keys[size - 1], REACH / unit)
         values[i * width] = self_term(z[i])
         for k in range(size):
             _set_entry(values, slopes, i * width + 1 + k, z, i, found, items[k], unit)

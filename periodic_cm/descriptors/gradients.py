@@ -38,24 +38,29 @@ def matrix_gradient(slopes: Floats, gradient: Floats) -> None:
 
 
 @kernel
-def _project(slopes: Floats, left: Floats, right: Floats, gradient: Floats) -> None:
+def _project(slopes: Floats, left: Floats, right: Floats, symmetric: bool, gradient: Floats) -> None:
     columns, count = right.shape
-    for entry in range(len(left) * columns):
-        i, j = int(slopes[entry, 3]), int(slopes[entry, 4])
-        u, v = left[entry // columns], right[entry % columns]
-        for x in range(3 if i != j else 0):
+    weights = np.empty(count)
+    for row in range(len(left)):
+        for column in range(row if symmetric else columns):
+            entry = row * columns + column
+            i, j = int(slopes[entry, 3]), int(slopes[entry, 4])
             for k in range(count):
-                gradient[i, x, k] -= slopes[entry, x] * u[k] * v[k]
-            for k in range(count):
-                gradient[j, x, k] += slopes[entry, x] * u[k] * v[k]
+                weights[k] = (1 + symmetric) * left[row, k] * right[column, k]
+            for x in range(3 if i != j else 0):
+                slope, start, end = slopes[entry, x], gradient[i, x], gradient[j, x]
+                for k in range(count):
+                    start[k] -= slope * weights[k]
+                for k in range(count):
+                    end[k] += slope * weights[k]
 
 
 def spectrum_gradient(matrix: Floats, slopes: Floats, symmetric: bool, gradient: Floats) -> None:
     """Add the derivative of each eigenvalue or singular value: uᵀ (dM) v, with its left and right vectors."""
     if symmetric:
         eigenvalues, vectors = np.linalg.eigh(matrix)
-        left = right = vectors[:, by_magnitude(eigenvalues)]
+        left = right = np.ascontiguousarray(vectors.take(by_magnitude(eigenvalues), axis=1))
     else:
         left, _, transposed = np.linalg.svd(matrix, full_matrices=False)
-        right = transposed.T
-    _project(slopes, np.ascontiguousarray(left), np.ascontiguousarray(right), gradient)
+        left, right = np.ascontiguousarray(left), np.ascontiguousarray(transposed.T)
+    _project(slopes, left, right, symmetric, gradient)

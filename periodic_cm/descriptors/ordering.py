@@ -19,6 +19,8 @@ NORM_TOLERANCE = 5e-3
 # Entries tie within this share of their size plus twice their row's typical size.
 ENTRY_TOLERANCE = 1e-2
 
+_index = np.uint64  # An unsigned index spares the check for negative ones.
+
 # Columns of the table of rows.
 _NORM, _NORM_REACH, _TYPICAL = range(3)
 
@@ -44,21 +46,26 @@ def _describe_rows(matrices: Floats, square: bool) -> Floats:
 
 
 @kernel
-def _keep_largest(matrices: Floats, rows: Floats, tied: Ints, count: int, columns: Ints, step: int) -> int:
-    """Keep the candidates (variant, site, parent) whose entry in column ``columns[parent, step]`` ties for largest."""
-    best, lowest_reach = -math.inf, math.inf
-    for c in range(count):
-        value = matrices[tied[c, 0], tied[c, 1], columns[tied[c, 2], step]]
-        best = max(best, value)
-        lowest_reach = min(lowest_reach, _reach(value, rows[tied[c, 0], tied[c, 1], _TYPICAL]))
-    if lowest_reach >= best:
-        return count
-    kept = 0
-    for c in range(count):
-        v, site, parent = tied[c, 0], tied[c, 1], tied[c, 2]
-        tied[kept, 0], tied[kept, 1], tied[kept, 2] = v, site, parent
-        kept += _reach(matrices[v, site, columns[parent, step]], rows[v, site, _TYPICAL]) >= best
-    return kept
+def _keep_largest(matrices: Floats, rows: Floats, tied: Ints, count: int, columns: Ints, length: int) -> int:
+    """Keep the candidates (variant, site, parent) that tie for largest in each of ``columns[parent, :length]``."""
+    for step in range(length):
+        if count == 1:
+            break
+        best, lowest_reach = -math.inf, math.inf
+        for c in range(count):
+            v, site, parent = _index(tied[c, 0]), _index(tied[c, 1]), _index(tied[c, 2])
+            value = matrices[v, site, _index(columns[parent, step])]
+            best = max(best, value)
+            lowest_reach = min(lowest_reach, _reach(value, rows[v, site, _TYPICAL]))
+        if lowest_reach >= best:
+            continue
+        kept = 0
+        for c in range(count):
+            v, site, parent = tied[c, 0], tied[c, 1], tied[c, 2]
+            tied[kept, 0], tied[kept, 1], tied[kept, 2] = v, site, parent
+            kept += _reach(matrices[v, site, columns[parent, step]], rows[v, site, _TYPICAL]) >= best
+        count = kept
+    return count
 
 
 @kernel
@@ -85,7 +92,9 @@ def _row_score(matrices: Floats, v: int, site: int, columns: Ints, parent: int, 
     """One row's share of the linear function that picks among tied orders."""
     score = 0.0
     for j in range(length):
-        score += _WEIGHTS[(31 * length + j) & 511] * matrices[v, site, columns[parent, j]]
+        score += (
+            _WEIGHTS[(31 * length + j) & 511] * matrices[_index(v), _index(site), _index(columns[_index(parent), j])]
+        )
     return score
 
 
@@ -108,31 +117,34 @@ def order_symmetric(matrices: Floats, order: Ints) -> int:
     rows = _describe_rows(matrices, True)
     # A supercell has too many symmetries to carry. Past this many orders, the best by its outlook stands for all.
     capacity = max(variants, min(256, 1_000_000 // (n * n)), 4)
-    # A partial order: the placed sites, the others, then its variant. Two generations, and a score for each order.
+    # A partial order: the placed sites, the others by falling norm, then its variant. Two generations, with scores.
     orders, next_orders = np.empty((capacity, n + 1), np.int64), np.empty((capacity, n + 1), np.int64)
     scores, next_scores = np.zeros(capacity), np.empty(capacity)
     tied = np.empty((capacity * n + 1, 3), np.int64)
     for v in range(variants):
         for i in range(n):
-            orders[v, i] = i
+            place = i
+            while place > 0 and rows[v, orders[v, place - 1], _NORM] < rows[v, i, _NORM]:
+                orders[v, place] = orders[v, place - 1]
+                place -= 1
+            orders[v, place] = i
         orders[v, n] = v
     alive = variants
     for placed in range(n):
         best = -math.inf
         for parent in range(alive):
-            for i in range(placed, n):
-                best = max(best, rows[orders[parent, n], orders[parent, i], _NORM])
+            best = max(best, rows[orders[parent, n], orders[parent, placed], _NORM])
         count = 0
         for parent in range(alive):
             v = orders[parent, n]
             for i in range(placed, n):
-                tied[count, 0], tied[count, 1], tied[count, 2] = v, orders[parent, i], parent
-                count += rows[v, orders[parent, i], _NORM_REACH] >= best
+                site = orders[parent, i]
+                if rows[v, site, _NORM] * (1 + 2 * NORM_TOLERANCE) < best:
+                    break
+                tied[count, 0], tied[count, 1], tied[count, 2] = v, site, parent
+                count += rows[v, site, _NORM_REACH] >= best
         count = _keep_heaviest(matrices, tied, count)
-        for step in range(placed):
-            if count == 1:
-                break
-            count = _keep_largest(matrices, rows, tied, count, orders, step)
+        count = _keep_largest(matrices, rows, tied, count, orders, placed)
         if count > capacity:
             best, winner = -math.inf, 0
             for c in range(count):
@@ -146,9 +158,13 @@ def order_symmetric(matrices: Floats, order: Ints) -> int:
             v, site, parent = tied[c, 0], tied[c, 1], tied[c, 2]
             # Only differences between scores matter, so a lone order needs none.
             next_scores[c] = scores[parent] + _row_score(matrices, v, site, orders, parent, placed) if count > 1 else 0
-            for i in range(n):
-                next_orders[c, i] = orders[parent, placed] if orders[parent, i] == site else orders[parent, i]
-            next_orders[c, placed], next_orders[c, n] = site, v
+            for i in range(n + 1):
+                next_orders[c, i] = orders[_index(parent), i]
+            i = placed
+            while orders[parent, i] != site:
+                next_orders[c, i + 1] = orders[parent, i]
+                i += 1
+            next_orders[c, placed] = site
         orders, next_orders, scores, next_scores, alive = next_orders, orders, next_scores, scores, count
     winner = 0
     for c in range(alive):
@@ -182,10 +198,7 @@ def order_rows(matrices: Floats, order: Ints) -> None:
         for i in range(placed, n):
             tied[count, 0], tied[count, 1], tied[count, 2] = 0, order[i], 0
             count += rows[0, order[i], _NORM_REACH] >= best
-        for step in range(width):
-            if count == 1:
-                break
-            count = _keep_largest(matrices, rows, tied, count, columns, step)
+        count = _keep_largest(matrices, rows, tied, count, columns, width)
         best = -math.inf
         for c in range(count):
             best = max(best, scores[tied[c, 1]])

@@ -13,6 +13,8 @@ from .matrices import Matrices
 # Above this many sites, LAPACK's blocked reduction is faster.
 MAX_COMPILED_SITES = 200
 
+_BIAS = 1e-7  # Puts +x before -x whatever the rounding errors.
+
 
 @kernel
 def _tridiagonalize(a: Floats, work: Floats) -> None:
@@ -79,9 +81,8 @@ def _diagonalize(d: Floats, squares: Floats, n: int) -> None:
 
 
 @kernel
-def magnitude(eigenvalue: float) -> float:
-    """The key that eigenvalues are sorted by. The bias puts +x before -x whatever the rounding errors."""
-    return abs(eigenvalue) + 1e-7 * eigenvalue
+def _magnitude(eigenvalue: float) -> float:
+    return abs(eigenvalue) + _BIAS * eigenvalue
 
 
 @kernel
@@ -96,16 +97,16 @@ def _small_spectra(values: Floats, chosen: Ints, offsets: Ints, features: Floats
             _diagonalize(work[0], work[1], n)
             for i in range(n):
                 place = i
-                while place > 0 and magnitude(features[row, place - 1]) < magnitude(work[0, i]):
+                while place > 0 and _magnitude(features[row, place - 1]) < _magnitude(work[0, i]):
                     features[row, place] = features[row, place - 1]
                     place -= 1
                 features[row, place] = work[0, i]
     return any_large
 
 
-def by_magnitude(eigenvalues: Floats) -> list[int]:
+def by_magnitude(eigenvalues: Floats) -> Ints:
     """The order of falling magnitude."""
-    return sorted(range(len(eigenvalues)), key=lambda k: -magnitude(eigenvalues[k]))
+    return (-abs(eigenvalues) - _BIAS * eigenvalues).argsort()
 
 
 def write_spectra(matrices: Matrices, chosen: Ints, offsets: Ints, features: Floats) -> None:

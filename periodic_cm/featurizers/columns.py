@@ -12,6 +12,8 @@ from ..geometry.reading import is_structure
 
 def as_entries(column: Any) -> list[Any]:
     """Return the entries of a list, Series, object array, one-column DataFrame or list of 1-tuples."""
+    if type(column) is list and not (column and isinstance(column[0], (tuple, list))):
+        return column
     if isinstance(column, pd.DataFrame):
         if column.shape[1] != 1:
             raise ValueError(f"Expected one column, but got {column.shape[1]}: {list(column.columns)[:5]}. Select one.")

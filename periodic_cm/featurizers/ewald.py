@@ -31,7 +31,7 @@ class EwaldSumMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
     """
 
     _name = "ewald sum matrix"
-    _costs = 1000, 120
+    _costs = 800, 60
     _presets: ClassVar[dict[str, dict[str, Any]]] = {
         "faber2015": {"form": "paper"},
         "dscribe": {"length_unit": "angstrom"},

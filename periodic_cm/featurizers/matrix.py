@@ -182,11 +182,10 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         self._fill(batch, np.empty((1, self._length(1)), object if self.output == "matrix" else float), 0)
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.Generator):
-            return int(self.random_state.integers(2**31 - 1))
-        if isinstance(self.random_state, int | np.integer):
-            return int(self.random_state) % (2**31 - 1)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+        state = self.random_state
+        if isinstance(state, (int, np.integer)):
+            return int(state) % 2**31
+        return int(2**31 * (state if isinstance(state, np.random.Generator) else check_random_state(state)).random())
 
     def _arranged(
         self, batch: Batch, rule: int, seed: int = 0, features: Floats = _NO_FEATURES, with_slopes: bool = False
@@ -203,8 +202,9 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
             write_spectra(matrices, chosen, batch.offsets, features)
         elif self.output == "matrix":
             matrices, chosen, _ = self._arranged(batch, AS_GIVEN)
-            for row, (start, n) in enumerate(zip(chosen.tolist(), batch.sizes.tolist(), strict=True)):
-                features[row, 0] = matrices.at(start, n).copy()
+            offsets = batch.offsets.tolist()
+            for row, start in enumerate(chosen.tolist()):
+                features[row, 0] = matrices.at(start, offsets[row + 1] - offsets[row]).copy()
         else:
             self._arranged(batch, _RULES[self.output], seed, features)
 
@@ -212,8 +212,9 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         features: NDArray[Any]
         if self.output == "matrix":
             blocks, width = self._shape()
-            check_output_size(int(batch.sizes @ (batch.sizes * blocks + width)))
-            features = np.empty((len(batch), 1), object)
+            if len(batch.lattices) > 1:  # The limit on sites covers one.
+                check_output_size(int(batch.sizes @ (batch.sizes * blocks + width)))
+            features = np.empty((len(batch.lattices), 1), object)
         else:
             rows, length = len(batch.lattices), int(self._length(self._padded_sites()))
             check_output_size(rows * length, _SMALLER_OUTPUT)
