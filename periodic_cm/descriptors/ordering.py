@@ -143,6 +143,8 @@ def order_symmetric(matrices: Floats, order: Ints) -> int:
                     break
                 tied[count, 0], tied[count, 1], tied[count, 2] = v, site, parent
                 count += rows[v, site, _NORM_REACH] >= best
+        if alive == count == 1:  # No tie: the site is in its place already.
+            continue
         count = _keep_heaviest(matrices, tied, count)
         count = _keep_largest(matrices, rows, tied, count, orders, placed)
         if count > capacity:

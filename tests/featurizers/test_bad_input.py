@@ -1,10 +1,10 @@
 """Bad rows are named, and cost no other row."""
 
 import unittest
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
-import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pymatgen.core import Lattice, Molecule, Structure
 from sklearn.exceptions import NotFittedError
@@ -12,6 +12,8 @@ from sklearn.exceptions import NotFittedError
 from periodic_cm import CoulombMatrix, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix, StructureError
 
 from .samples import FEATURIZERS, MATRICES, formaldehyde, perovskite, rock_salt
+
+needs_ase = unittest.skipUnless(find_spec("ase"), "matminer does not require ASE")
 
 
 def pair(species=("Na", "Cl"), second=(0.5, 0.5, 0.5), lattice=None):
@@ -108,8 +110,10 @@ class UnusualInputTest(unittest.TestCase):
         mixed = CoulombMatrix(disorder="average").matrix(pair([{"Li": 0.5, "K": 0.5}, {"Se": 0.5}]))
         assert_allclose(mixed, CoulombMatrix().matrix(pair()), rtol=1e-14)
 
+    @needs_ase
     def test_inputs_are_not_modified(self):
-        ase = pytest.importorskip("ase")
+        import ase
+
         crystal = pair(second=(2.5, -0.5, 0.5)) * (2, 1, 1)
         atoms = ase.Atoms(crystal.atomic_numbers, crystal.cart_coords, cell=crystal.lattice.matrix, pbc=True)
         before = crystal.as_dict(), atoms.copy()
@@ -118,8 +122,10 @@ class UnusualInputTest(unittest.TestCase):
             assert_allclose(featurizer.featurize(atoms), featurizer.featurize(crystal), atol=1e-10)
         self.assertEqual((crystal.as_dict(), atoms), before)
 
+    @needs_ase
     def test_ase_cell_without_pbc_is_a_molecule(self):
-        ase = pytest.importorskip("ase")
+        import ase
+
         atoms = ase.Atoms("H2", [[0, 0, 0], [0, 0, 4]], cell=[5, 5, 5])
         self.assertEqual(CoulombMatrix(length_unit="angstrom").matrix(atoms)[0, 1], 1 / 4)
         with self.assertRaisesRegex(StructureError, "pbc=True"):
