@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,19 +36,19 @@ class Lattice:
             )
         return cls(shape, ndim)
 
-    @property
+    @cached_property
     def sides(self) -> tuple[int, ...]:
         return self.shape[-self.ndim :]
 
-    @property
+    @cached_property
     def n_cells(self) -> int:
         return math.prod(self.sides)
 
-    @property
+    @cached_property
     def n_spins(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def n_sublattices(self) -> int:
         return self.n_spins // self.n_cells
 

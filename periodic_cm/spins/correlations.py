@@ -95,7 +95,9 @@ class Basis(ABC):
         out = np.empty((len(spins), len(self)))
 
         def fill(block: slice) -> None:
-            np.divide(self.sums(spins[block], 1), self.lattice.n_cells, out=out[block])
+            sums = np.empty(out[block].shape, np.int32)
+            self._fill(spins[block], sums)
+            np.divide(sums, self.lattice.n_cells, out=out[block])
 
         done = None if progress is None else lambda block: progress(block.stop - block.start)
         thread_map(fill, blocks(len(spins), self._cost, _BLOCK), n_jobs, done)
