@@ -1,7 +1,7 @@
 """Users' configurations: what their axes mean, and how they become one checked array of ±1."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..geometry.compiled import Floats
 from .limits import blocks
 
 Spins = NDArray[np.int8]
@@ -87,21 +88,36 @@ def shape_of(entry: Any) -> tuple[int, ...]:
     return _as_array(entry).shape
 
 
-def read_rows(rows: Any, shape: tuple[int, ...]) -> tuple[Spins, dict[int, str]]:
-    """Stack the rows as ±1, with 0 and False read as −1. Bad rows are all +1, and the second result says why."""
-    values = _stack(rows, shape)
-    if values is not None:
-        spins, valid = _to_spins(values)
-        suspects = np.flatnonzero(~valid).tolist()
-    else:
-        spins, suspects = np.empty((len(rows), *shape), np.int8), list(range(len(rows)))
+def read_rows(rows: Any, shape: tuple[int, ...], stop_early: bool = False) -> tuple[Spins, dict[int, str]]:
+    """Stack the rows as ±1, with 0 and False read as −1. The second result says what is wrong with each bad row.
+
+    With ``stop_early``, reading ends at the first bad row.
+    """
+    spins, lowest = np.empty((len(rows), *shape), np.int8), np.empty(len(rows))
     errors = {}
-    for row in suspects:
-        try:
-            spins[row] = _read_one(rows[row], shape)
-        except ValueError as error:
-            spins[row], errors[row] = 1, str(error)
-    return spins, errors
+    for block in blocks(len(rows), math.prod(shape)):
+        suspects: Iterable[int] = range(block.start, block.stop)
+        values = _stack(rows[block], shape)
+        if values is not None:
+            spins[block], lowest[block], valid = _to_spins(values)
+            suspects = (block.start + np.flatnonzero(~valid)).tolist()
+        for row in suspects:
+            try:
+                spins[row], lowest[row] = _read_one(rows[row], shape)
+            except ValueError as error:
+                spins[row], lowest[row], errors[row] = 1, 1, str(error)
+                if stop_early:
+                    return spins, errors
+    return spins, errors | _odd_encodings(lowest)
+
+
+def _odd_encodings(lowest: Floats) -> dict[int, str]:
+    """The rows whose lower value is not the usual one. Among ±1 data, a 0 is a vacancy or a row never filled in."""
+    if lowest.all():
+        return {}
+    usual, odd = (0, -1) if np.count_nonzero(lowest == 0) > np.count_nonzero(lowest == -1) else (-1, 0)
+    reason = f"it holds the value {odd}, but other rows hold {usual} and 1. Use ±1 throughout, or 0 and 1 throughout"
+    return dict.fromkeys(np.flatnonzero(lowest == odd).tolist(), reason)
 
 
 def read_configurations(X: Any, shape: tuple[int, ...] | None = None) -> Spins:
@@ -119,11 +135,9 @@ def read_configurations(X: Any, shape: tuple[int, ...] | None = None) -> Spins:
         raise refusal(0, error) from None
     if shape is not None and first != shape:
         raise refusal(0, _wrong_shape(first, shape))
-    spins = np.empty((len(rows), *first), np.int8)
-    for block in blocks(len(rows), math.prod(first)):
-        spins[block], errors = read_rows(rows[block], first)
-        if errors:
-            raise refusal(block.start + min(errors), errors[min(errors)])
+    spins, errors = read_rows(rows, first, stop_early=True)
+    if errors:
+        raise refusal(min(errors), errors[min(errors)])
     return spins
 
 
@@ -135,13 +149,14 @@ def _stack(rows: Any, shape: tuple[int, ...]) -> NDArray[Any] | None:
     return values if values.shape[1:] == shape and values.dtype.kind in "biuf" else None
 
 
-def _to_spins(values: NDArray[Any]) -> tuple[Spins, NDArray[np.bool_]]:
+def _to_spins(values: NDArray[Any]) -> tuple[Spins, NDArray[Any], NDArray[np.bool_]]:
+    """The rows as ±1, the lowest value of each, and whether each has only the two values allowed."""
     flat = values.reshape(len(values), -1)
     up = flat == 1
     valid = (up | (flat == -1)).all(axis=1)
     if not valid.all():
         valid |= (up | (flat == 0)).all(axis=1)
-    return np.ascontiguousarray(2 * up.view(np.int8) - 1).reshape(values.shape), valid
+    return np.ascontiguousarray(2 * up.view(np.int8) - 1).reshape(values.shape), flat.min(axis=1), valid
 
 
 def _as_array(entry: Any) -> NDArray[Any]:
@@ -164,13 +179,13 @@ def _wrong_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> str:
     return f"the configuration has the shape {found}, not {expected}. Give one array per row, all of one lattice size"
 
 
-def _read_one(entry: Any, shape: tuple[int, ...]) -> Spins:
+def _read_one(entry: Any, shape: tuple[int, ...]) -> tuple[Spins, float]:
     values = _as_array(entry)
     if values.shape != shape:
         raise ValueError(_wrong_shape(values.shape, shape))
-    spins, valid = _to_spins(values[None])
+    spins, lowest, valid = _to_spins(values[None])
     if not valid[0]:
         found = np.unique(values).tolist()
         listed = ", ".join(f"{value:g}" for value in found[:5]) + ", ..." * (len(found) > 5)
         raise ValueError(f"spins must be ±1, or 0 and 1, but the values are {listed}. Map your two states to these")
-    return spins[0]
+    return spins[0], lowest[0]

@@ -123,7 +123,12 @@ def test_the_matminer_contract(table):
 @pytest.mark.parametrize("row", ["a", "d"])
 @pytest.mark.parametrize(
     ("entry", "message"),
-    [(None, "expected an array"), (np.ones((5, 4)), "shape"), (np.full((4, 5), 0.5), "the values are 0.5")],
+    [
+        (None, "expected an array"),
+        (np.ones((5, 4)), "shape"),
+        (np.full((4, 5), 0.5), "the values are 0.5"),
+        (np.zeros((4, 5)), "the value 0"),
+    ],
 )
 def test_a_bad_row_is_named_or_becomes_nan(table, row, entry, message):
     good = SpinCorrelations().fit_transform(table.spins.drop(row))

@@ -183,6 +183,7 @@ def test_scikit_learns_checks(method, check):
         (np.full((3, 4), 2), "the values are 2"),
         (np.arange(12).reshape(3, 4) % 3 - 1, "the values are -1, 0, 1"),
         (np.full((3, 4), np.nan), "the values are nan"),
+        (np.zeros((3, 4)), "holds the value 0, but other rows hold -1 and 1"),
         (np.ones((4, 3)), r"shape \(4, 3\), not \(3, 4\)"),
         ([[1, 1], [1]], "ragged"),
         ("[[1 -1]]", "expected an array"),
@@ -196,6 +197,14 @@ def test_a_bad_row_is_named(method, entry, message):
     for call in (lambda: model.fit(column, y), lambda: model.predict(column)):
         with pytest.raises(ValueError, match=f"Row 'c'.*{message}"):
             call()
+
+
+@pytest.mark.parametrize(("down", "odd"), [(-1, 0), (0, -1)])
+def test_a_third_value_is_found_in_an_ordered_row_far_down(down, odd):
+    X = np.where(naive.random_spins(3000, (32, 32)) > 0, 1, down)
+    X[2999], X[2999, 0, 0] = 1, odd
+    with pytest.raises(ValueError, match=f"Row 2999: it holds the value {odd},"):
+        OrderParameterSVC().fit(X, np.arange(3000) % 2)
 
 
 @pytest.mark.parametrize(
