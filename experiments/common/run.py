@@ -1,7 +1,6 @@
 """One run of an experiment: its arguments, its cache and its output files."""
 
 import argparse
-import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from typing import Any, TypeVar
 import joblib
 import pandas as pd
 from matplotlib.figure import Figure
-from PIL import Image
 from tqdm import tqdm
 
 from periodic_cm.atomic import atomic_path
@@ -65,10 +63,8 @@ class Run:
         table.to_csv(self._output(f"{name}.csv"), index=False, float_format="%.6g")
 
     def save_figure(self, name: str, figure: Figure) -> None:
-        """Write ``NAME.png``, in 256 colours: a third of the size, and no plot shows more."""
-        drawn = io.BytesIO()
-        figure.savefig(drawn, dpi=60 if self.quick else 130)
-        Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(self._output(f"{name}.png"))
+        """Write ``NAME.png``."""
+        figure.savefig(self._output(f"{name}.png"), dpi=50 if self.quick else 130)
 
     def _output(self, name: str) -> Path:
         self.out.mkdir(parents=True, exist_ok=True)

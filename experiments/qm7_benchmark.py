@@ -1,0 +1,51 @@
+"""Learning curves for the atomization energies of QM7: our Coulomb matrices and site model beside matminer's."""
+
+from collections.abc import Sequence
+
+from periodic_cm import KRR, CoulombMatrix, CrystalRegressor
+
+from .common import peers
+from .common.augmented import Augmented
+from .common.curves import draw_curves, legend_below, log_errors
+from .common.data import molecules
+from .common.methods import METHOD_COLUMNS, OURS, TUNED, Method, baseline, learning_curves, with_krr
+from .common.paper import molecule_summary
+from .common.run import start
+from .common.style import subplots
+
+DRAWS = 4
+
+
+def methods(extensive: bool = True) -> list[Method]:
+    draws = [CoulombMatrix(output="random", random_state=seed) for seed in range(DRAWS)]
+    return [
+        with_krr(OURS, "Sorted Coulomb", CoulombMatrix()),
+        with_krr(OURS, "Coulomb eigenvalues", CoulombMatrix(output="eigenvalues")),
+        Method(OURS, f"Random Coulomb, {DRAWS} draws", TUNED, Augmented(KRR(), DRAWS), draws),
+        Method(OURS, "CrystalRegressor", "site kernel", CrystalRegressor(extensive=extensive)),
+        *baseline("CoulombMatrix", peers.coulomb()),
+        *baseline("BagofBonds", peers.bag_of_bonds()),
+    ]
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run = start(__doc__, argv)
+    data = molecules(run.quick)
+    table = learning_curves(run, methods(), data, molecule_summary(data))
+    run.save_table("qm7_benchmark", table)
+    print(table.pivot_table("test_mae_kcal_mol", METHOD_COLUMNS, "n_train", sort=False).round(2).to_string())
+
+    figure, panels = subplots(2, 2, size=(9.5, 8), sharey="row")
+    labels = {"test_mae": "Test MAE (eV/atom)", "test_mae_kcal_mol": "Test MAE (kcal/mol per molecule)"}
+    for (top, bottom), (group, rows) in zip(panels.T, table.groupby("group", sort=False), strict=True):
+        draw_curves(top, rows, "test_mae")
+        legend_below(bottom, draw_curves(bottom, rows, "test_mae_kcal_mol"))
+        top.set_title(group)
+    for (left, right), label in zip(panels, labels.values(), strict=True):
+        log_errors(left, label)
+        log_errors(right, "")
+    run.save_figure("qm7_benchmark", figure)
+
+
+if __name__ == "__main__":
+    main()
