@@ -21,7 +21,11 @@ SAME_IMAGE = 0.05
 SAME_POSITION = 5e-4
 
 _OPERATION_TAGS = ("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
-_NAME_TAGS = ("_space_group_name_h-m_alt", "_symmetry_space_group_name_h-m", "_symmetry_space_group_name_h_m")
+_NAME_TAGS = tuple(
+    f"{prefix}_space_group_name_{kind}"
+    for kind in ("h-m_alt", "h-m", "h_m", "h-m_full", "h-m_ref")
+    for prefix in ("", "_symmetry")
+)
 _HALL_TAGS = ("_space_group_name_hall", "_symmetry_space_group_name_hall")
 _NUMBER_TAGS = ("_space_group_it_number", "_symmetry_int_tables_number")
 _BEFORE_E_GLIDES = {"Aem2": "Abm2", "Aea2": "Aba2", "Cmce": "Cmca", "Cmme": "Cmma", "Ccce": "Ccca", "Bmeb": "Bmab"}

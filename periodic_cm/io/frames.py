@@ -70,7 +70,8 @@ def labelled_entries(
     except Exception as error:
         raise InputError(f"{path}: {reason(error)}") from error
 
-    entries, numbers, claims = list(found), read_numbers(cells, layout.decimal), defaultdict(list)
+    numbers = read_numbers(cells, layout.decimal, semicolons=rows[0].separator == ";")
+    entries, claims = list(found), defaultdict(list)
     for place, entry, number in zip(places, entries, numbers, strict=True):
         if entry.error is None and not isinstance(number, str):
             claims[entry.source].append(place)

@@ -38,8 +38,12 @@ def _key(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
 
 
+def _loose(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
 class _Index:
-    """Finds entries by id: in the same letter case if there is such a file, else in any."""
+    """Finds entries by id: as typed if there is such a file, else in any letter case and with any kind of spaces."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.exact: dict[str, list[int]] = {}
@@ -48,12 +52,12 @@ class _Index:
             names = set(map(_key, _names(entry)))
             for name in names:
                 self.exact.setdefault(name, []).append(position)
-            for name in {name.casefold() for name in names}:
+            for name in set(map(_loose, names)):
                 self.folded.setdefault(name, []).append(position)
 
     def __call__(self, row: Row, column: str) -> list[int]:
         name = _key(cell_text(row.cells.get(column)) or "")
-        return (self.exact.get(name) or self.folded.get(name.casefold(), [])) if name else []
+        return (self.exact.get(name) or self.folded.get(_loose(name), [])) if name else []
 
 
 def _joining_column(rows: Sequence[Row], columns: Sequence[str], index: _Index, usual: str | None) -> str:

@@ -27,10 +27,11 @@ def _plain(text: str) -> str:
     return re.sub("[−–]", "-", plain).strip()
 
 
-def read_numbers(cells: Sequence[Any], decimal: str | None = None) -> list[float | str]:
+def read_numbers(cells: Sequence[Any], decimal: str | None = None, semicolons: bool = False) -> list[float | str]:
     """Return each cell's finite number, or why it has none.
 
     The column as a whole shows whether ``1,234`` has a decimal comma; if it does not, ``decimal`` must say.
+    ``1.234`` needs no such proof, unless the table has the ``semicolons`` that go with decimal commas.
     """
     texts = {cell: _plain(cell) for cell in cells if isinstance(cell, str)}
     readings = {
@@ -38,8 +39,10 @@ def read_numbers(cells: Sequence[Any], decimal: str | None = None) -> list[float
         for cell, text in texts.items()
     }
     shown = {mark for found in readings.values() if len(found) == 1 for mark in found}
-    if not shown and not any("," in texts[cell] for cell, found in readings.items() if found):
+    if not shown and not semicolons and not any("," in texts[cell] for cell, found in readings.items() if found):
         shown = {"."}
+    # One mistyped 2,5 must not turn every 1.234 into 1234; that takes a cell such as 1.234,5.
+    has_groups = any(len(found) == 1 and set(texts[cell]) & ({".", ","} - shown) for cell, found in readings.items())
 
     def number(cell: Any) -> float | str:
         if cell is None:
@@ -47,7 +50,7 @@ def read_numbers(cells: Sequence[Any], decimal: str | None = None) -> list[float
         if isinstance(cell, str):
             found = readings[cell]
             options = set(found.values())
-            if len(options) > 1 and len(shown) != 1:
+            if len(options) > 1 and not (len(shown) == 1 and (has_groups or shown <= set(texts[cell]))):
                 return f"is {excerpt(cell)}, which may be {found['.']:g} or {found[',']:g}; say which with --decimal"
             value = found[next(iter(shown))] if len(options) > 1 else next(iter(options), math.nan)
         else:

@@ -38,6 +38,7 @@ class Row(NamedTuple):
     number: int
     cells: dict[str, Any]
     error: str | None = None
+    separator: str | None = None  # of a CSV file
 
 
 def _cell(value: Any) -> Any:
@@ -60,7 +61,7 @@ def _header(top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[tuple[
     return best, start
 
 
-def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], ragged: bool) -> Iterator[Row]:
+def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], separator: str | None = None) -> Iterator[Row]:
     """Name the cells of a grid after its header."""
     top = list(islice(grid, HEADER_ROWS))
     score, start = _header(top, wanted)
@@ -80,9 +81,9 @@ def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], ragged: boo
         cells = [_cell(cell) for cell in row]
         if any(cell is not None for cell in cells):
             error = None
-            if len(cells) > len(names) and not ragged:
+            if len(cells) > len(names) and separator:
                 error = f"the row has {len(cells)} cells but the header {len(names)}; quote cells that hold a separator"
-            yield Row(number, blanks | dict(zip(names, cells, strict=False)), error)
+            yield Row(number, blanks | dict(zip(names, cells, strict=False)), error, separator)
             blanks = {}
 
 
@@ -94,7 +95,7 @@ def _csv_rows(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
         separator = max(",;\t|", key=lambda s: _header(list(csv.reader(top, delimiter=s)), wanted)[0])
         reader = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            yield from _grid_rows(reader, wanted, ragged=False)
+            yield from _grid_rows(reader, wanted, separator)
         except csv.Error as error:
             raise InputError(f"a quotation mark is unmatched on or before line {reader.line_num} ({error})") from None
 
@@ -132,7 +133,7 @@ def _excel_rows(path: Path, wanted: Sequence[str], sheet: str | None) -> Iterato
         # One formatted cell far to the right would otherwise cost each row thousands of blanks.
         top = islice(_sheet_grid(sheets[sheet]), HEADER_ROWS)
         width = max((at for row in top for at, cell in enumerate(row, 1) if cell is not None), default=1)
-        yield from _grid_rows(_sheet_grid(sheets[sheet], width), wanted, ragged=True)
+        yield from _grid_rows(_sheet_grid(sheets[sheet], width), wanted)
 
 
 def parquet_parts(path: Path) -> list[Path]:

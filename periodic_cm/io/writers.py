@@ -38,8 +38,9 @@ def check_not_input(output: Path | None, inputs: Iterable[Path | None]) -> None:
     """Refuse an output that is, or holds, one of the inputs, under whatever name."""
     if output is None or not output.exists():
         return
+    folder = output.resolve() if output.is_dir() else None
     for path in inputs:
-        if path and os.path.exists(path) and (output.samefile(path) or output.resolve() in path.resolve().parents):
+        if path and os.path.exists(path) and (output.samefile(path) or (folder and folder in path.resolve().parents)):
             raise InputError(f"the output {output} would replace the input {path}; choose another name")
 
 

@@ -19,6 +19,7 @@ DIAMOND = cif(["Si1 .125 .125 .125"], group="{}", extra="{}")
     [
         (ROCK_SALT, "Na4Cl4", 8),
         (ROCK_SALT.replace("F m -3 m", "Fm3m"), "Na4Cl4", 8),
+        (ROCK_SALT.replace("_symmetry_space_group_name_H-M", "_space_group.name_H-M_ref"), "Na4Cl4", 8),
         (ROCK_SALT.replace("_cell_", "_CELL.").replace("loop_", "LOOP_"), "Na4Cl4", 8),
         ("\ufeff" + ROCK_SALT.replace("\n", "\r\n"), "Na4Cl4", 8),
         (b"# M\xfcller\n" + ROCK_SALT.encode(), "Na4Cl4", 8),

@@ -202,15 +202,31 @@ def test_a_data_row_wider_than_the_header_is_not_the_header(tmp_path, cifs):
     ("cells", "decimal", "expected"),
     [
         (["1,234", "0,5"], None, [1.234, 0.5]),
-        (["1,234", "0.5"], None, [1234, 0.5]),
+        (["1,234", "2,000.5"], None, [1234, 2000.5]),
         (["1.234", "2"], None, [1.234, 2]),
-        (["1.234", "2,5"], None, [1234, 2.5]),
+        (["1.234", "2.000,5"], None, [1234, 2000.5]),
         (["1,234"], ",", [1.234]),
         (["1,234"], ".", [1234]),
     ],
 )
 def test_the_column_settles_the_decimal_mark(cells, decimal, expected):
     assert read_numbers(cells, decimal) == expected
+
+
+@pytest.mark.parametrize("cells", [["5.431", "4.212", "3,9"], ["1,234", "0.5"]])
+def test_a_mistyped_mark_makes_nothing_a_thousand_times_larger(cells):
+    assert "--decimal" in read_numbers(cells)[0]
+
+
+def test_points_between_semicolons_may_group_thousands(tmp_path, cifs):
+    table = write(tmp_path / "t.csv", "id;y\n007;1.234\nb;987\n")
+    assert "may be 1.234 or 1234" in read_table(table, "y", cifs).error[0]
+    assert read_table(table, "y", cifs, Layout(decimal=",")).target.tolist() == [1234, 987]
+    assert read_table(write(table, "id;y\n007;1.234\nb;0.987\n"), "y", cifs).target.tolist() == [1.234, 0.987]
+
+
+def test_an_id_copied_with_a_no_break_space_finds_its_file(tmp_path, cifs):
+    assert read_table(write(tmp_path / "t.csv", "id,y\nü\xa03,1\n"), "y", cifs).formula.tolist() == ["K"]
 
 
 @pytest.mark.parametrize("cell", ["1,234", "10²", "<0.1", "1-2", "5%", "nan", "1e999", "(1.5)", True, None])
