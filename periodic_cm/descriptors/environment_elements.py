@@ -50,7 +50,7 @@ RADIUS, ELECTRONEGATIVITY, ANION_CHARGE, VALENCE = range(len(PROPERTIES), len(PR
 def _read(table: str) -> Floats:
     lines = files("matminer.utils").joinpath(f"data_files/magpie_elementdata/{table}.table").read_text().splitlines()
     values = np.full(ELEMENTS, np.nan)
-    values[:_LAST_TABULATED] = [np.nan if "Missing" in line else float(line) for line in lines[:_LAST_TABULATED]]
+    values[:_LAST_TABULATED] = [np.nan if line[:1].isalpha() else float(line) for line in lines[:_LAST_TABULATED]]
     if table == "Electronegativity":
         values[[z - 1 for z in _NOBLE_ELECTRONEGATIVITIES]] = list(_NOBLE_ELECTRONEGATIVITIES.values())
     for gap in np.flatnonzero(np.isnan(values)):

@@ -61,7 +61,7 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
         vars(self).pop("dual_coef_", None)
         features = self._read(X, reset=True)
         targets = read_targets(y, features.shape[0])
-        centered = None in (self.sigma, self.alpha) if self.center is None else self.center
+        centered = (self.sigma is None or self.alpha is None) if self.center is None else self.center
         intercept = targets.mean(axis=0) * bool(centered)
         self.sigma_, self.alpha_ = self._settings(features, targets - intercept)
         self.kernel_ = self.kernel

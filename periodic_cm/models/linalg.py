@@ -29,6 +29,12 @@ def invert_factor(factor: Array) -> Array:
     return get_lapack_funcs("trtri", (factor,))(factor.T, lower=False, overwrite_c=True)[0].T
 
 
+def inverse(factor: Array) -> Array:
+    """The whole of (L Lᵀ)⁻¹. L is overwritten."""
+    inverse_factor = invert_factor(factor)
+    return inverse_factor.T @ inverse_factor
+
+
 def explained_variance(inverse_factor: Array, rows: Array) -> Array:
     """k K⁻¹ kᵀ for each row k, given the inverse of K's factor."""
     whitened = get_blas_funcs("trmm", (inverse_factor,))(1.0, inverse_factor.T, rows.T, lower=False, trans_a=True)

@@ -1,0 +1,144 @@
+"""Several site-kernel models, each with its own metric: all that a fitted ``CrystalRegressor`` knows."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry.compiled import Floats, Ints
+from ..geometry.threads import thread_map
+from . import solvers
+from .metric import Metric, learn_metric
+from .site_kernel import Centers
+from .sites import Sites, to_int16
+from .uncertainty import ErrorModel, fit_error_model, nearest_places
+
+# Rows that are kept out of learning the metrics, but not out of the solve, to calibrate the error bars.
+UNSEEN_SHARE, MOST_UNSEEN, LEAST_UNSEEN = 0.1, 1000, 20
+METRIC_ROWS = 20_000
+CHECKED_ROWS = 5000
+
+
+@dataclass
+class Ensemble:
+    """The prediction is ``mean + spread`` times the mean of the members' site functions over a structure's sites.
+
+    Attributes:
+        center, projections: Member m maps features to ``(features - center[m]) @ projections[m]``.
+        sites: Features of training sites.
+        centers, coefficients, intercepts: Member m's kernels lie on ``sites[centers[m]]``.
+        means: Each training structure's mean features.
+        checked, residuals, sign_weights: The ``ErrorModel``.
+    """
+
+    mean: float
+    spread: float
+    center: Floats
+    projections: Floats
+    sites: NDArray[np.int16]
+    centers: Ints
+    coefficients: Floats
+    intercepts: Floats
+    means: NDArray[np.int16]
+    checked: Ints
+    residuals: Floats
+    sign_weights: Floats
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def _members(self) -> list[tuple[Metric, Centers]]:
+        metrics = [Metric(*pair, 0.0) for pair in zip(self.center, self.projections, strict=True)]
+        return [(m, Centers(m.points(self.sites[rows]))) for m, rows in zip(metrics, self.centers, strict=True)]
+
+    @cached_property
+    def _mean_metric(self) -> Metric:
+        """Its squared distance is the mean of the members'."""
+        together = np.hstack(list(self.projections)) / np.sqrt(len(self.projections))
+        return Metric(self.center[0], np.linalg.qr(together.T, mode="r").T, 0.0)
+
+    @cached_property
+    def _checked_places(self) -> Floats:
+        return self._mean_metric.points(self.means[self.checked])
+
+    def site_values(self, features: Floats, n_jobs: int | None) -> Floats:
+        """(members, sites): each member's value at each site, in the target's unit."""
+        members, values = self._members, np.empty((len(self.projections), len(features)))
+
+        def fill(task: tuple[int, slice]) -> None:
+            m, part = task
+            metric, centers = members[m]
+            values[m, part] = centers.expand(self.coefficients[m], metric.points(features[part])) + self.intercepts[m]
+
+        tasks = [(m, slice(i, i + 1280)) for i in range(0, len(features), 1280) for m in range(len(members))]
+        thread_map(fill, tasks, n_jobs if values.size * self.centers.shape[1] > 1e6 else 1)
+        return self.mean + self.spread * values
+
+    def std(self, sites: Sites, predictions: Floats) -> Floats:
+        """The error bars of structures, given each member's predictions."""
+        errors = ErrorModel(self.checked, self.residuals, self.sign_weights)
+        queries = self._mean_metric.points(sites.means(sites.features))
+        return self.spread * errors.std((predictions - self.mean) / (self.spread or 1), queries, self._checked_places)
+
+    def nearest(self, sites: Sites, k: int) -> tuple[Floats, Ints]:
+        """The distances to each structure's nearest training structures, and their positions."""
+        queries = self._mean_metric.points(to_int16(sites.means(sites.features)))
+        return nearest_places(queries, self._mean_metric.points(self.means), k)
+
+
+def fit_ensemble(
+    sites: Sites,
+    y: Floats,
+    used: NDArray[np.bool_],
+    members: int,
+    steps: int,
+    seed: int,
+    n_jobs: int | None,
+    progress: Callable[[int], object],
+) -> tuple[Ensemble, float]:
+    """Return the model and its mean absolute error on unseen rows. ``progress`` counts to 2 × members × (steps + 1)."""
+    mean, spread = float(y.mean()), float(y.std())
+    y = (y - mean) / (spread or 1)
+    rng, *streams = np.random.default_rng(seed).spawn(members + 1)
+    order = rng.permutation(len(y))
+    unseen = min(max(int(UNSEEN_SHARE * len(y)), LEAST_UNSEEN), MOST_UNSEEN, len(y) // 2)
+    seen, checked = order[unseen:][:METRIC_ROWS], order[:CHECKED_ROWS]
+    lessons, lock = sites.take(seen), threading.Lock()
+
+    def tick() -> None:
+        with lock:
+            progress(1)
+
+    metrics = thread_map(lambda stream: learn_metric(lessons, y[seen], used, steps, stream, tick), streams, n_jobs)
+    solutions = []
+    for metric, stream in zip(metrics, streams, strict=True):
+        if solvers.fits_exactly(sites):
+            solutions.append(solvers.solve_exactly(sites, y, metric, checked, n_jobs))
+        else:
+            solutions.append(solvers.solve_with_inducing_sites(sites, y, metric, checked, n_jobs, stream))
+        progress(steps + 2)
+    centers, coefficients, intercepts, residuals = map(np.array, zip(*solutions, strict=True))
+    kept, renumbered = np.unique(centers, return_inverse=True)
+    parts = np.array_split(np.arange(len(y)), len(y) // 4096 + 1)
+    means = np.vstack([to_int16(part.means(part.features)) for part in map(sites.take, parts)])
+    ensemble = Ensemble(
+        mean,
+        spread,
+        np.array([metric.center for metric in metrics]),
+        np.array([metric.projection for metric in metrics]),
+        sites.features[kept],
+        renumbered.reshape(centers.shape),
+        coefficients,
+        intercepts,
+        means,
+        checked,
+        np.empty(0),
+        np.empty(0),
+    )
+    _, ensemble.residuals, ensemble.sign_weights = fit_error_model(checked, residuals, ensemble._checked_places, unseen)
+    return ensemble, spread * float(np.abs(ensemble.residuals[:unseen]).mean())
