@@ -20,7 +20,7 @@ _BLOCK_ROWS = 256
 
 
 class Solution(NamedTuple):
-    """A site's value is ``intercept`` plus the sum of coefficient times kernel value over the training sites ``centers``.
+    """A site's value is ``intercept`` plus coefficient times kernel value, summed over the sites ``centers``.
 
     ``residuals`` are those of the checked rows, each in the model solved without it.
     """
