@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from periodic_cm import EnvironmentFingerprint
+
 from .inputs import MATRICES, crystals, dscribe_calls, mixed_sizes, our_input
 from .timing import Row, beside, fastest
 
@@ -10,11 +12,12 @@ from .timing import Row, beside, fastest
 def run(quick: bool) -> Iterator[Row]:
     counts = [1, 10, 100] if quick else [1, 10, 100, 1000, 10_000, 100_000]
     structures = crystals(mixed_sizes(counts[-1]))
-    for name, kind in MATRICES.items():
-        entries, ours, row = our_input(name, structures), kind(max_sites=20), None
+    featurizers = {name: kind(max_sites=20) for name, kind in MATRICES.items()}
+    for name, ours in (featurizers | {"Fingerprint": EnvironmentFingerprint()}).items():
+        entries, row = our_input(name, structures), None
         for count in counts:
             call, job = partial(ours.transform, entries[:count]), f"{name}, {count:,} row(s)"
-            if count <= 100 and name != "Extended":
+            if count <= 100 and name not in ("Extended", "Fingerprint"):
                 peer = fastest(dscribe_calls(name, structures[:count], jobs=1 + (count == 100)), True, budget=0.2)
                 row = beside(job, call, peer, 1 if count == 1 else 2, budget=0.2)
             else:

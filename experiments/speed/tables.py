@@ -8,7 +8,18 @@ from pathlib import Path
 from .timing import Row
 
 ROOT = Path(__file__).parents[2]
-SECTIONS = "matrices", "single", "interfaces", "scaling", "gradients", "startup", "models", "commands", "spins"
+SECTIONS = (
+    "matrices",
+    "single",
+    "interfaces",
+    "scaling",
+    "gradients",
+    "fingerprint",
+    "startup",
+    "models",
+    "commands",
+    "spins",
+)
 
 _NUMBERS = "seconds", "memory", "peer_seconds", "peer_memory", "target"
 

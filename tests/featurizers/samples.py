@@ -4,10 +4,10 @@ import numpy as np
 from pymatgen.core import Lattice, Molecule, Structure
 from scipy.stats import ortho_group
 
-from periodic_cm import CoulombMatrix, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import CoulombMatrix, EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 
 MATRICES = CoulombMatrix, SineMatrix, EwaldSumMatrix, ExtendedCoulombMatrix
-FEATURIZERS = MATRICES
+FEATURIZERS = *MATRICES, EnvironmentFingerprint
 FCC = np.array([[0, 0.5, 0.5], [0.5, 0, 0.5], [0.5, 0.5, 0]])
 
 

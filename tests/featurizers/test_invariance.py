@@ -5,7 +5,7 @@ import unittest
 import numpy as np
 from pymatgen.core import Molecule
 
-from periodic_cm import CoulombMatrix, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import CoulombMatrix, EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 
 from .samples import (
     MATRICES,
@@ -27,6 +27,7 @@ def featurizers():
         SineMatrix("random", random_state=0, max_sites=6),
         EwaldSumMatrix(form="paper", max_sites=6),
         ExtendedCoulombMatrix(layout="cells", max_sites=6),
+        EnvironmentFingerprint(),
     ]
 
 
