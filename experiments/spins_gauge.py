@@ -119,7 +119,7 @@ def plot_decisions(axes: Axes, model: OrderParameterSVC, size: int) -> None:
     fine = np.geomspace(0.2, 30, 100)
     axes.plot(fine, 2 * np.tanh(1 / fine) - 1, color="black", linewidth=1, label="2 tanh(1/T) − 1")
     axes.plot(values, linestyle="", label="Mean decision function", **series(0))
-    axes.set(xscale="log", xlabel="Temperature (J)", ylabel="Decision function", title=f"Correlations, L = {size}")
+    axes.set(xscale="log", xlabel="Temperature T/J", ylabel="Decision function", title=f"Correlations, L = {size}")
     axes.legend(loc="lower left")
 
 

@@ -57,8 +57,8 @@ def plot_binder(axes: Axes, table: pd.DataFrame, tc: pd.DataFrame) -> None:
         axes.plot(rows.groupby("temperature").binder.mean(), label=f"L = {size}", **series(index))
     axes.axvline(TC, color="black", linestyle=":", label=f"Exact, {TC:.3f}")
     title = f"Kernel: curves cross at {tc[tc.method == 'kernel'].tc.mean():.3f}"
-    axes.set(title=title, xlabel="Temperature (J)", ylabel="Binder cumulant")
-    axes.legend(loc="lower left")
+    axes.set(title=title, xlabel="Temperature T/J", ylabel="Binder cumulant")
+    axes.legend(loc="upper right")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

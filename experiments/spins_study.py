@@ -77,11 +77,11 @@ class Study:
 
     def plot_decisions(self, axes: Axes, model: OrderParameterSVC) -> None:
         values = pd.Series(model.decision_function(self.test)).groupby(temperatures_of(self.test))
-        axes.errorbar(TEMPERATURES, values.mean(), values.std(), label="Mean and standard deviation", **series(0))
+        axes.errorbar(TEMPERATURES, values.mean(), values.std(), label="Mean ± s.d.", **series(0))
         axes.axhline(0, color="grey", linewidth=0.6)
-        axes.axvline(TC, color="black", linestyle=":", label="Labels change")
-        axes.set(title=f"Kernel, simplest C = {model.C_:g}", xlabel="Temperature (J)", ylabel="Decision function")
-        axes.legend(loc="lower left")
+        axes.axvline(TC, color="black", linestyle=":", label="Label split")
+        axes.set(title=f"Kernel, simplest C = {model.C_:g}", xlabel="Temperature T/J", ylabel="Decision function")
+        axes.legend(loc="upper right", handlelength=1.2)
 
 
 def plot_sweep(axes: Axes, table: pd.DataFrame, column: str, label: str, legend: bool = False) -> None:
