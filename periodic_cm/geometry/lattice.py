@@ -128,7 +128,7 @@ def reduced_bases(lattice: Floats, bases: Floats) -> int:
                 turn_c = max(abs(ac), abs(bc)) > right and (max(abs(ab), abs(ac)) > right)
                 for p in (1.0, -1.0):
                     for q in (1.0, -1.0):
-                        acute = (p * ab > slack) + (q * ac > slack) + (p * q * bc > slack)
+                        acute = int(p * ab > slack) + int(q * ac > slack) + int(p * q * bc > slack)
                         if acute == 1 or acute == 2 or (p < 0 and not turn_b) or (q < 0 and not turn_c):
                             continue
                         for x in range(3):
