@@ -15,11 +15,11 @@ from pymatgen.core import Structure
 from sklearn.base import clone
 from tqdm import tqdm
 
-from periodic_cm import CrystalRegressor, EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 
 from .common import peers
 from .common.data import Dataset, Floats, crystals
-from .common.methods import OURS, Method, with_krr
+from .common.methods import OURS, Method, site_model, with_krr
 from .common.run import Run, start
 from .common.scoring import fitted
 from .common.style import subplots
@@ -51,13 +51,13 @@ CHANGES: dict[str, Callable[[Structure, np.random.Generator], Structure]] = {
 }
 
 
-def methods(largest: int) -> list[Method]:
+def methods(quick: bool, largest: int) -> list[Method]:
     compared = [
         with_krr(OURS, "Sine", SineMatrix()),
         with_krr(OURS, "Ewald", EwaldSumMatrix()),
         with_krr(OURS, "Extended", ExtendedCoulombMatrix()),
         with_krr(OURS, "EnvironmentFingerprint", EnvironmentFingerprint(), scale=True),
-        Method(OURS, "CrystalRegressor", "site kernel", CrystalRegressor()),
+        site_model(quick),
         with_krr("matminer", "SineCoulombMatrix", peers.sine()),
         with_krr("matminer", "CoulombMatrix", peers.coulomb()),
     ]
@@ -127,7 +127,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv)
     data = crystals(run.quick)
     copies = with_copies(data)
-    compared = methods(int(copies.sites.max()))
+    compared = methods(run.quick, int(copies.sites.max()))
     table = pd.DataFrame([row for method in tqdm(compared, "Invariance") for row in measure(run, method, data, copies)])
     run.save_table("invariance", table)
     run.save_figure("invariance", plot(table))

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 
-from periodic_cm import CrystalRegressor, EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 
 from . import qm7_benchmark
 from .common import peers
 from .common.curves import PLAIN, draw_curves, key, legend_below, log_errors
 from .common.data import Dataset, crystals, shrunk
 from .common.featurizing_time import featurizing_time
-from .common.methods import METHOD_COLUMNS, OURS, Method, baseline, learning_curves, with_krr
+from .common.methods import METHOD_COLUMNS, OURS, Method, baseline, learning_curves, site_model, with_krr
 from .common.own_table import add_table_arguments, own_table, table_options_given
 from .common.paper import PAPER, crystal_methods, draw_reported
 from .common.run import Run, start
@@ -24,7 +24,7 @@ TARGET = "formation_energy_per_atom"
 TITLES = {PAPER: "The paper's representations"}
 
 
-def methods(slow: bool, extensive: bool = False) -> list[Method]:
+def methods(quick: bool, slow: bool, extensive: bool = False) -> list[Method]:
     """To compare another matminer featurizer, add a line."""
     table_1 = crystal_methods()
     return [
@@ -35,7 +35,7 @@ def methods(slow: bool, extensive: bool = False) -> list[Method]:
         with_krr(OURS, "Extended", ExtendedCoulombMatrix()),
         with_krr(OURS, "Ewald, atomic diagonal", EwaldSumMatrix(diagonal="atomic")),
         with_krr(OURS, "EnvironmentFingerprint", EnvironmentFingerprint(), scale=True),
-        Method(OURS, "CrystalRegressor", "site kernel", CrystalRegressor(extensive=extensive)),
+        site_model(quick, extensive),
         *baseline("SineCoulombMatrix", peers.sine()),
         *baseline("CoulombMatrix", peers.coulomb()),
         *baseline("OrbitalFieldMatrix", peers.orbital_field()),
@@ -100,7 +100,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv, add_arguments)
     data, name, unit = chosen_data(run)
     slow, extensive = run.options.slow, run.options.extensive
-    compared = methods(slow, extensive) if hasattr(data.structures[0], "lattice") else qm7_benchmark.methods(extensive)
+    periodic = hasattr(data.structures[0], "lattice")
+    compared = methods(run.quick, slow, extensive) if periodic else qm7_benchmark.methods(run.quick, extensive)
     table = learning_curves(run, compared, data)
     times = pd.DataFrame([method.columns | featurizing_time(run, method, data) for method in compared])
     table = table.merge(times, on=METHOD_COLUMNS)

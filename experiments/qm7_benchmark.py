@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from periodic_cm import KRR, CoulombMatrix, CrystalRegressor
+from periodic_cm import KRR, CoulombMatrix
 
 from .common import peers
 from .common.augmented import Augmented
 from .common.curves import draw_curves, legend_below, log_errors
 from .common.data import molecules
-from .common.methods import METHOD_COLUMNS, OURS, TUNED, Method, baseline, learning_curves, with_krr
+from .common.methods import METHOD_COLUMNS, OURS, TUNED, Method, baseline, learning_curves, site_model, with_krr
 from .common.paper import molecule_summary
 from .common.run import start
 from .common.style import subplots
@@ -16,13 +16,13 @@ from .common.style import subplots
 DRAWS = 4
 
 
-def methods(extensive: bool = True) -> list[Method]:
+def methods(quick: bool, extensive: bool = True) -> list[Method]:
     draws = [CoulombMatrix(output="random", random_state=seed) for seed in range(DRAWS)]
     return [
         with_krr(OURS, "Sorted Coulomb", CoulombMatrix()),
         with_krr(OURS, "Coulomb eigenvalues", CoulombMatrix(output="eigenvalues")),
         Method(OURS, f"Random Coulomb, {DRAWS} draws", TUNED, Augmented(KRR(), DRAWS), draws),
-        Method(OURS, "CrystalRegressor", "site kernel", CrystalRegressor(extensive=extensive)),
+        site_model(quick, extensive),
         *baseline("CoulombMatrix", peers.coulomb()),
         *baseline("BagofBonds", peers.bag_of_bonds()),
     ]
@@ -31,7 +31,7 @@ def methods(extensive: bool = True) -> list[Method]:
 def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv)
     data = molecules(run.quick)
-    table = learning_curves(run, methods(), data, molecule_summary(data))
+    table = learning_curves(run, methods(run.quick), data, molecule_summary(data))
     run.save_table("qm7_benchmark", table)
     print(table.pivot_table("test_mae_kcal_mol", METHOD_COLUMNS, "n_train", sort=False).round(2).to_string())
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
-from periodic_cm import KRR
+from periodic_cm import KRR, CrystalRegressor
 
 from .data import Dataset, Floats, features
 from .run import Run
@@ -54,6 +54,12 @@ def with_krr(group: str, name: str, *featurizers: Any, scale: bool = False) -> M
 
 def with_trees(group: str, name: str, *featurizers: Any) -> Method:
     return Method(group, name, TREES, _imputed(ExtraTreesRegressor(100, random_state=0, n_jobs=-1)), featurizers)
+
+
+def site_model(quick: bool, extensive: bool = False) -> Method:
+    """``CrystalRegressor`` with its defaults or, for ``--quick``, with one barely trained metric."""
+    model = CrystalRegressor(extensive)
+    return Method(OURS, "CrystalRegressor", "site kernel", model.set_params(n_metrics=1, n_steps=2) if quick else model)
 
 
 def baseline(name: str, *featurizers: Any, scale: bool = False) -> list[Method]:
