@@ -113,18 +113,19 @@ def plot_accuracy(table: pd.DataFrame, panels: dict[str, list[Line]]) -> Figure:
 
 
 def plot_decisions(axes: Axes, model: OrderParameterSVC, size: int) -> None:
-    """The decision function at temperatures that it was not trained on, beside the exact mean plaquette."""
+    """The decision function at temperatures that it was not trained on, beside the exact mean plaquette, tanh(1/T)."""
     scan = sample_gauge(size, np.geomspace(0.2, 30, 12), 20, TEST_SEED)
     values = pd.Series(model.decision_function(scan.spins)).groupby(scan.temperature).mean()
     fine = np.geomspace(0.2, 30, 100)
-    axes.plot(fine, 2 * np.tanh(1 / fine) - 1, color="black", linewidth=1, label="2 tanh(1/T) − 1")
-    axes.plot(values, linestyle="", label="Mean decision function", **series(0))
+    exact = model.terms(1).coefficient[0] * np.tanh(1 / fine) + model.intercept_
+    axes.plot(fine, exact, color="black", linewidth=1, label="Top term alone")
+    axes.plot(values, linestyle="", label="Mean of 20 samples", **series(0))
     axes.set(xscale="log", xlabel="Temperature T/J", ylabel="Decision function", title=f"Correlations, L = {size}")
-    axes.legend(loc="lower left")
+    axes.legend(loc="upper right", handlelength=1.2)
 
 
 def plot_terms(run: Run) -> Figure:
-    figure, panels = subplots(1, 3, size=(13, 4.4))
+    figure, panels = subplots(1, 3, size=(14, 4.4))
     n_train, size = (100, 8) if run.quick else (12_000, 128)
     train("kernel", 4, 4, n_train).plot_terms(20, panels[0]).set_title(f"Kernel, L = 4, {n_train:,} samples")
     model = train("correlations", 4, size, 20)

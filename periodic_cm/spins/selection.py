@@ -53,5 +53,7 @@ def _with_same_majority(train: Ints, signs: Floats) -> Ints:
     return train
 
 
-def simplest_penalty(curve: pd.DataFrame, tolerance: float) -> float:
-    return float(curve["C"][curve["accuracy"] >= curve["accuracy"].max() - tolerance].min())
+def simplest_penalty(curve: pd.DataFrame, tolerance: float, signs: Floats) -> float:
+    """The smallest C near the best. The tolerance shrinks with the rarer class, which it could otherwise swallow."""
+    allowed = tolerance * (1 - abs(signs.mean()))
+    return float(curve["C"][curve["accuracy"] >= curve["accuracy"].max() - allowed].min())

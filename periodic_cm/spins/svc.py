@@ -36,7 +36,8 @@ class OrderParameterSVC(ClassifierMixin, BaseEstimator):
             SVM on `SpinCorrelations`, which assumes a periodic lattice and needs far fewer samples and less time.
         window: For ``"correlations"``, as in `SpinCorrelations`.
         coef0: For ``"kernel"``. At 0 the terms have ``degree``, ``degree`` − 2, ... spins; above 0, any number.
-        tolerance: The accuracy that ``C="simplest"`` may give up.
+        tolerance: The accuracy that ``C="simplest"`` may give up, for equal classes. It shrinks in proportion to the
+            rarer class's share.
         sublattices: Whether a configuration's first axis lists sublattices, as in `SpinCorrelations`.
         max_gb: The largest kernel or feature matrix to allocate.
         random_state: Seeds the validation folds.
@@ -99,7 +100,7 @@ class OrderParameterSVC(ClassifierMixin, BaseEstimator):
         data = machine.encode(spins)
         del spins
         curve = validation_curve(machine, data, signs, self.random_state) if self.C == "simplest" else None
-        C = float(self.C) if curve is None else simplest_penalty(curve, self.tolerance)
+        C = float(self.C) if curve is None else simplest_penalty(curve, self.tolerance, signs)
         self._polynomial = next(machine.solve(data, signs, [C]))
         self._machine, self._lattice = machine, lattice
         self.classes_, self.C_, self.validation_, self.intercept_ = classes, C, curve, self._polynomial.intercept
@@ -120,6 +121,16 @@ class OrderParameterSVC(ClassifierMixin, BaseEstimator):
         """The phase of each configuration."""
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(int)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. It takes any labels that `fit` does, such as the temperatures 0 and inf."""
+        predicted = self.predict(X)
+        labels = _label_column(y, len(predicted))
+        known = np.isin(labels, self.classes_)
+        if not known.all():
+            row = int(known.argmin())
+            raise ValueError(f"{row_name(y, row)}: the label {labels[row]} is not one of {self.classes_.tolist()}")
+        return float(np.average(predicted == labels, weights=sample_weight))
 
     def coefficient_map(self) -> Floats:
         """The map C(Δ) in d(x) = Σ_Δ C(Δ) ⟨s(r) s(r + Δ)⟩_r + ..., with the shape of the lattice.
@@ -166,15 +177,19 @@ class OrderParameterSVC(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _read_labels(y: Any, n_samples: int) -> tuple[NDArray[Any], Floats]:
-    """The two classes, and −1 or +1 for each sample."""
-    labels = column_or_1d(y, warn=True)
+def _label_column(y: Any, n_samples: int) -> NDArray[Any]:
+    labels: NDArray[Any] = column_or_1d(y, warn=True)
     if len(labels) != n_samples:
         raise ValueError(f"There are {n_samples} configurations but {len(labels)} labels. Give one label for each")
     missing = np.flatnonzero(pd.isna(labels))
     if len(missing):
         raise ValueError(f"{row_name(y, missing[0])}: the label is missing. Label that row or drop it")
-    classes, index = np.unique(labels, return_inverse=True)
+    return labels
+
+
+def _read_labels(y: Any, n_samples: int) -> tuple[NDArray[Any], Floats]:
+    """The two classes, and −1 or +1 for each sample."""
+    classes, index = np.unique(_label_column(y, n_samples), return_inverse=True)
     if len(classes) != 2:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) == 1 else f"{len(classes)} classes"
         raise ValueError(f"y has {found}, but two are needed. Label two phases, as in y = df.temperature < 2.27")

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 from sklearn.utils import estimator_checks
 
-from periodic_cm.spins import OrderParameterSVC, SpinCorrelations
+from periodic_cm.spins import OrderParameterSVC, SpinCorrelations, sample_ising
 
 from . import naive
 
@@ -90,9 +91,27 @@ def test_simplest_takes_the_smallest_c_near_the_best(method):
     X, y = X[np.argsort(y)[25:]], np.sort(y)[25:]  # unequal classes, which too small a C cannot separate
     model = OrderParameterSVC(method=method, tolerance=0.01, n_jobs=1).fit(X, y)
     curve = model.validation_.set_index("C").accuracy
-    assert curve[model.C_] >= curve.max() - 0.01 > curve[curve.index < model.C_].max()
+    allowed = 0.01 * 50 / 62.5  # the rarer class over half of the samples
+    assert curve[model.C_] >= curve.max() - allowed > curve[curve.index < model.C_].max()
     threaded = OrderParameterSVC(method=method, n_jobs=3).fit(X, y)
     pd.testing.assert_frame_equal(threaded.validation_, model.validation_)
+
+
+@both_methods
+@pytest.mark.parametrize("n_rare", [4, 10, 40])
+def test_simplest_does_not_give_up_a_rare_phase(method, n_rare):
+    train = pd.concat([sample_ising(12, 1.6, n_rare, 0), sample_ising(12, np.inf, 500, 1)])
+    test = sample_ising(12, [1.6, np.inf], 100, 2)
+    model = OrderParameterSVC(method=method).fit(train.spins, train.temperature)
+    assert model.score(test.spins, test.temperature) > 0.9
+
+
+def test_the_score_is_the_weighted_accuracy_and_refuses_other_labels():
+    X, y = naive.two_phases(60, (3, 3))
+    model, weights = OrderParameterSVC(C=1).fit(X[:20], y[:20]), np.arange(60)
+    assert model.score(X, y, weights) == pytest.approx(accuracy_score(y, model.predict(X), sample_weight=weights))
+    with pytest.raises(ValueError, match=r"Row 0: the label 2\.5 is not one of"):
+        model.score(X, np.full(60, 2.5))
 
 
 @pytest.mark.parametrize("flip", [False, True])
