@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
 
+# uv installs no bytecode. If Python may not write any either, each import of matminer takes three times as long.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint upstream reproduce speed
 
 demo: .venv/installed
