@@ -13,7 +13,7 @@ from .text import InputError, excerpt
 
 Items = dict[str, list[str]]
 
-MAX_OPERATIONS = 10_000
+MAX_OPERATIONS = 2000  # a space group has at most 192; a magnetic supercell has a few times that
 MAX_IMAGES = 2_000_000
 # Å. Images of one site this close are a special position with rounded coordinates, such as 0.333 for a third.
 SAME_IMAGE = 0.05

@@ -52,7 +52,7 @@ def evaluate_bundled(models: Sequence[str] = CRYSTAL_MODELS, seed: int = 0, n_tr
 
     for name in models:
         if name == ENVIRONMENT:
-            mae, seconds = _learn(make_model(name), *data("mp3938"), seed, n_train)
+            mae, seconds = _learn(make_model(name).set_params(pbar=None), *data("mp3938"), seed, n_train)
             yield Result(name, "default", mae, None, None, seconds)
             continue
         default, paper = make_featurizer(name), EXPERIMENTS[name]

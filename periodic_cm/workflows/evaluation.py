@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 from sklearn.base import clone
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold
 from tqdm import tqdm
 
 from ..atomic import atomic_path
@@ -15,12 +16,13 @@ from ..io.sources import Inputs, Layout, PathLike
 from ..io.text import InputError
 from ..io.writers import table_writer
 from .parity import PLOT_FORMATS, draw_parity
-from .representations import ENVIRONMENT, first_step, make_model
+from .representations import ENVIRONMENT, first_step, make_featurizer, make_model
 from .rows import result_table, text_columns
 from .summary import Summary
 from .training import MIN_ROWS, training_rows
 
 _NUMBERS = ["target", "prediction", "std", "baseline"]
+_SAME_FINGERPRINT = 3e-3  # rounding to a CIF's four decimals moves 99% of real crystals by less
 
 
 @dataclass
@@ -38,6 +40,17 @@ class Evaluation:
         squared = (errors**2).mean()
         r2 = 1 - squared / (usable["target"].var(ddof=0) or np.nan)
         return pd.DataFrame({"mae": errors.abs().mean(), "rmse": np.sqrt(squared), "r2": r2})
+
+
+def _crystal_numbers(structures: np.ndarray, disorder: str) -> np.ndarray:
+    """Number the distinct crystals. Copies and supercells of one share a number."""
+    features = make_featurizer(ENVIRONMENT, disorder=disorder).featurize_batch(list(structures))[0]
+    numbers, known = np.arange(len(features)), np.flatnonzero(np.isfinite(features).all(axis=1))
+    tree = KDTree(features[known])
+    for row in known:
+        if numbers[row] == row:
+            numbers[known[tree.query_ball_point(features[row], _SAME_FINGERPRINT, p=np.inf)]] = row
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 def evaluate_table(
@@ -58,7 +71,8 @@ def evaluate_table(
     """Cross-validate a model on a table, beside predicting the median.
 
     Args:
-        folds: The number of random folds. Everything that a model learns is learned inside each.
+        folds: The number of random folds. Everything that a model learns is learned inside each, and copies of
+            one crystal share a fold.
         plot: Where to draw a parity plot: ``.png``, ``.pdf`` or ``.svg``.
         output: Where to write each row's held-out prediction.
 
@@ -68,7 +82,7 @@ def evaluate_table(
     plot_path, table_path = (None if name is None else Path(name).expanduser() for name in (plot, output))
     if plot_path and plot_path.suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"cannot tell the format of {plot_path}; end its name in {', '.join(PLOT_FORMATS)}")
-    splitter = KFold(folds, shuffle=True, random_state=seed)
+    splitter = GroupKFold(folds, shuffle=True, random_state=seed)
     with ExitStack() as stack:
         canvas = plot_path and stack.enter_context(atomic_path(plot_path))
         write = table_path and stack.enter_context(table_writer(table_path))
@@ -78,9 +92,13 @@ def evaluate_table(
         X, y = frame["structure"].to_numpy()[usable], frame["target"].to_numpy()[usable]
         if (reader := first_step(estimator)) is not estimator:
             reader.set_params(max_sites=clone(reader).fit(list(X)).max_sites_)  # room for every fold's test cells
+        crystals = _crystal_numbers(X, disorder)
+        if (distinct := crystals.max() + 1) < min_rows:
+            raise InputError(f"{table}: the rows hold {distinct} different crystals; at least {min_rows} are needed")
 
+        splits = splitter.split(y, groups=crystals)
         results = np.full((len(frame), 3), np.nan)
-        for train, test in tqdm(splitter.split(y), "folds", folds, leave=False, disable=None if progress else True):
+        for train, test in tqdm(splits, "folds", folds, leave=False, disable=None if progress else True):
             mean, std = clone(estimator).fit(list(X[train]), y[train]).predict(list(X[test]), return_std=True)
             results[usable[test]] = np.column_stack([mean, std, np.full(len(test), np.median(y[train]))])
         frame[_NUMBERS[1:]] = results

@@ -7,6 +7,7 @@ error, or a case that passes the caps on time and memory. Each is saved under ``
 import argparse
 import gzip
 import io
+import logging
 import random
 import re
 import resource
@@ -17,8 +18,8 @@ import time
 import traceback
 import warnings
 import zipfile
+import zlib
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,23 +28,41 @@ import psutil
 from sklearn.pipeline import make_pipeline
 
 import periodic_cm
-from periodic_cm import CoulombMatrix
 from periodic_cm.io import InputError, read_table
 from periodic_cm.workflows import featurize_files, predict_files
+from periodic_cm.workflows.representations import ENVIRONMENT, NAMES, make_featurizer
 
 from .samples import MIXED, ROCK_SALT, SITE_TAGS, WATER, cif, poscar, text_of, triclinic
 
 SECONDS_PER_CASE = 3  # of CPU; no case is larger than a few MB
 EXTRA_MEMORY = 2**30
+FEATURIZERS = [
+    make_featurizer(name, disorder="average", **{} if name == ENVIRONMENT else {"output": "eigenvalues"})
+    for name in NAMES
+]
+
+_HIDDEN = re.compile(r"MemoryError|\(\w+Warning")  # findings that the readers would report as a damaged file
 
 _WORDS = (
     *(b"", b"?", b".", b"0", b"-1", b"1e308", b"1e-320", b"nan", b"inf", b"99999999999999999999", b"1/0", b"(", b"'"),
     *(b'"', b"\n", b"\n;", b"\r", b" ", b"\0", b"\xff", b"#", b",", b"loop_", b"data_", b"null", b"true", b"[]", b"{}"),
-    *(b"[", b"Og", b"D", b"=", b"\\ud800", "²".encode(), b"NaN", b"Infinity", b"100000", b"../"),
+    *(b"[", b"Og", b"D", b"=", b"\\ud800", "²".encode(), b"NaN", b"Infinity", b"100000", b"1e-6", b"9e8"),
+    b"../",
 )
 
 
+def _long_run(data, rng):
+    """Lengthen one word, which shows up work that grows faster than the input."""
+    start, stop = rng.choice([match.span() for match in re.finditer(rb"[\w.+-]+|\W", data[:20_000])])
+    word = rng.choice([data[start:stop], data[stop - 1 : stop], b"0", b" ", b"\n", rng.choice(_WORDS)])
+    unit = rng.choice([word, word, word + b" ", b" " + word + b"a"])
+    run = unit * (rng.choice([20, 2_000, 200_000, 200_000]) // (len(unit) + 1) + 2)
+    return data[: rng.choice([start, stop])] + run + data[rng.choice([start, stop]) :]
+
+
 def _mutated(data, rng):
+    if rng.random() < 0.3:
+        return _long_run(data, rng)
     for _ in range(rng.choice([1, 1, 2, 4])):
         spans = [match.span() for match in re.finditer(rng.choice([rb"[\w.+-]+", rb".*\n", rb"\W"]), data[:20_000])]
         start, stop = rng.choice(spans or [(0, 0)])
@@ -52,11 +71,8 @@ def _mutated(data, rng):
             piece = rng.choice(_WORDS)
         elif action < 0.75:
             piece = data[slice(*rng.choice(spans or [(0, 0)]))]
-        elif action < 0.85:
+        elif action < 0.9:
             piece = rng.randbytes(len(piece))
-        elif action < 0.93:  # long runs show up work that grows faster than the input
-            unit = rng.choice([piece, rng.choice(_WORDS), rng.choice(_WORDS) + b" ", b" " + rng.choice(_WORDS) + b"a"])
-            piece = unit * (rng.choice([20, 2_000, 200_000]) // (len(unit) + 1) + 2)
         else:
             piece, stop = b"", len(data)
         data = data[:start] + piece + data[stop:]
@@ -70,7 +86,8 @@ def _mutated_array(data, rng):
     changed = array.copy()
     changed.flat[rng.randrange(array.size)] = rng.choice([0, -1, 120, *[np.nan, 6e4] * (array.dtype.kind == "f")])
     options = [changed, changed, array.ravel()[:-1], array.T, array[None], array[..., None], np.zeros_like(array)]
-    np.save(stream := io.BytesIO(), rng.choice([*options, array.astype(rng.choice("?bqfdU"))]))
+    with np.errstate(invalid="ignore"):
+        np.save(stream := io.BytesIO(), rng.choice([*options, array.astype(rng.choice("?bqfdU"))]))
     return stream.getvalue()
 
 
@@ -136,13 +153,18 @@ def check(path):
             except ValueError:
                 return False
         else:
-            summary = featurize_files(path, CoulombMatrix("eigenvalues", max_sites=8, disorder="average"), output)
+            summary = featurize_files(path, FEATURIZERS[zlib.crc32(path.read_bytes()) % len(FEATURIZERS)], output)
             if path.name.startswith("case-t."):
-                with suppress(InputError):
-                    read_table(path, "y")
+                for structures in (None, path.with_name("b.cif")):
+                    try:
+                        read_table(path, "y", structures)
+                    except InputError as error:
+                        assert not _HIDDEN.search(str(error))
     rows = pd.read_csv(output)
     assert len(rows) == summary.rows > 0
-    assert np.isfinite(rows[rows.error.isna()].filter(regex="eig|prediction|std").to_numpy(float)).all()
+    assert np.isfinite(
+        rows[rows.error.isna()].filter(regex="eig|singular|environment|prediction|std").to_numpy(float)
+    ).all()
     return not summary.failed
 
 
@@ -160,12 +182,15 @@ def main():
     parser.add_argument("--seconds", type=float, default=300, help="CPU time")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--findings", type=Path, default=Path("fuzz-findings"))
+    logging.disable()
     options, counts = parser.parse_args(), Counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         files = samples(folder, tuple(options.kinds))
+        for featurizer in FEATURIZERS:  # compiles the kernels before the caps apply
+            featurize_files(folder / "a.cif", featurizer, folder / "output.csv")
         for name in files:
-            check(folder / name)  # compiles the kernels before the caps apply
+            check(folder / name)
         cap = psutil.Process().memory_info().vms + EXTRA_MEMORY
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
         signal.signal(signal.SIGPROF, _too_slow)
@@ -176,7 +201,7 @@ def main():
             try:
                 signal.setitimer(signal.ITIMER_PROF, SECONDS_PER_CASE)
                 counts["accepted" if check(folder / name) else "refused"] += 1
-                assert not re.search(r"MemoryError|\(\w+Warning", (folder / "output.csv").read_text())
+                assert not _HIDDEN.search((folder / "output.csv").read_text())
             except (Exception, _TooSlow) as error:
                 signal.setitimer(signal.ITIMER_PROF, 0)
                 counts["findings"] += 1
