@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matminer.featurizers.base import BaseFeaturizer
-from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from periodic_cm.spins import OrderParameterSVC, SpinCorrelations, sample_conserved, sample_gauge, sample_ising
@@ -88,7 +87,7 @@ def interfaces(featurizer: Any, table: pd.DataFrame) -> dict[str, Call]:
         return {"featurize": partial(featurizer.featurize, table.spins[0])}
     return {
         "featurize_dataframe": partial(featurizer.featurize_dataframe, table, "spins", pbar=False),
-        "Pipeline": partial(make_pipeline(featurizer).fit_transform, table.spins),
+        "transform": partial(featurizer.transform, table.spins),
     }
 
 
