@@ -58,7 +58,7 @@ def plot_binder(axes: Axes, table: pd.DataFrame, tc: pd.DataFrame) -> None:
     axes.axvline(TC, color="black", linestyle=":", label=f"Exact, {TC:.3f}")
     title = f"Kernel: curves cross at {tc[tc.method == 'kernel'].tc.mean():.3f}"
     axes.set(title=title, xlabel="Temperature T/J", ylabel="Binder cumulant")
-    axes.legend(loc="upper right")
+    axes.legend(loc="lower left", handlelength=1.2)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

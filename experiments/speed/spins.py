@@ -33,7 +33,7 @@ class PlainCorrelations(BaseFeaturizer):
             pairs = np.fft.irfft2(np.abs(np.fft.rfft2(spins)) ** 2, spins.shape)[self.shifts]
             pairs[0] = spins.sum()
             return pairs / spins.size
-        moved = {(a, x, y): np.roll(spins[a], (-x, -y), (0, 1)) for a, x, y in np.ndindex(2, 3, 3)}
+        moved = {site: np.roll(spins[site[0]], (-site[1], -site[2]), (0, 1)) for site in np.ndindex(2, 3, 3)}
         return np.array([np.prod([moved[site] for site in term], 0, np.int8).mean() for term in self.terms])
 
     def feature_labels(self) -> list[str]:

@@ -170,7 +170,7 @@ class WindowBasis(Basis):
     def _distinct_products(self, order: int) -> NDArray[np.int64]:
         """One product of ``order`` window sites for each class under the lattice's translations."""
         sublattices, cells = self._sites[:, 0], self._sites[:, 1:]
-        rows = np.fromiter(combinations(range(len(cells)), order), np.dtype((np.int64, (order,))))
+        rows: NDArray[Any] = np.fromiter(combinations(range(len(cells)), order), np.dtype((np.int64, (order,))))
         rows = rows[~cells[rows].min(axis=1).any(axis=1)]  # pushed against the window's lower faces
         if all(2 * width - 1 <= side for width, side in zip(self._window, self.lattice.sides, strict=True)):
             return rows

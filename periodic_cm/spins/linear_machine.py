@@ -46,7 +46,7 @@ def _add_rows(data: Sums, rows: Ints, groups: Ints, totals: Floats) -> None:
 def project(data: Sums, weights: Floats, n_jobs: int | None) -> Floats:
     """``data @ weights`` without a floating-point copy of the data."""
     out = np.empty(len(data))
-    thread_map(lambda block: _project(data[block], weights, out[block]), blocks(*data.shape, 2**23), n_jobs)
+    thread_map(lambda block: _project(data[block], weights, out[block]), blocks(len(data), len(weights), 2**23), n_jobs)
     return out
 
 
