@@ -76,9 +76,10 @@ def poscars() -> Iterator[str]:
 
 def cif_folder(folder: Path, count: int) -> Path:
     """Write that many crystals as one CIF each."""
-    (path := folder / f"cifs-{count}").mkdir(exist_ok=True)
-    for number, text in enumerate(islice(poscars(), count)):
-        Structure.from_str(text, "poscar").to(str(path / f"{number}.cif"))
+    if not (path := folder / f"cifs-{count}").exists():
+        path.mkdir()
+        for number, text in enumerate(islice(poscars(), count)):
+            Structure.from_str(text, "poscar").to(str(path / f"{number}.cif"))
     return path
 
 
@@ -89,12 +90,18 @@ def table(folder: Path, count: int) -> Path:
     return path
 
 
+def predicting(folder: Path, count: int, repeats: int = 1) -> Row:
+    """With the bundled model."""
+    measured = measure(*COMMAND, "predict", cif_folder(folder, count), repeats=repeats)
+    return Row(f"periodic-cm predict, {count:,} CIF{'s' * (count > 1)}", *measured)
+
+
 def start_up(folder: Path, repeats: int) -> Iterator[Row]:
     """What a user waits for on the smallest jobs, with kernels cached."""
     yield Row("periodic-cm --help", *measure(*COMMAND, "--help", repeats=repeats))
     importing = [sys.executable, "-c", "import matminer.featurizers.base"]
     yield Row("python -c 'import matminer.featurizers.base'", *measure(*importing, repeats=repeats))
-    yield Row("periodic-cm predict, 1 CIF", *measure(*COMMAND, "predict", cif_folder(folder, 1), repeats=repeats))
+    yield predicting(folder, 1, repeats)
 
 
 def beside_peer(source: Path, what: str, repeats: int = 1) -> Row:
@@ -121,5 +128,6 @@ def run(quick: bool) -> Iterator[Row]:
         yield from start_up(folder, repeats=3)
         yield beside_peer(cif_folder(folder, 1), "1 CIF", repeats=2)
         yield beside_peer(cif_folder(folder, 2000), "2,000 CIFs")
-        yield beside_peer(table(folder, 100_000), "100,000 rows of POSCAR text")
+        yield beside_peer(table(folder, 10_000), "10,000 rows of POSCAR text")
+        yield predicting(folder, 2000)
         yield from (to_parquet(folder, count) for count in (40_000, 400_000))

@@ -10,7 +10,7 @@ from pymatgen.io.cif import CifBlock
 
 from .cif_symmetry import Items, candidate_operations, expand, values
 from .sites import ELEMENTS, Occupants, Parsed, amounts, build, check_site_count, element, formula, vectors
-from .text import InputError, check_length, excerpt
+from .text import InputError, check_piece, excerpt
 
 _START = re.compile(r"\s*data_(\S*)", re.IGNORECASE)
 _STRUCTURAL = re.compile(r"^[ \t]*_(atom_site[_.](fract|cartn)|cell[_.]length)", re.IGNORECASE | re.MULTILINE)
@@ -33,7 +33,7 @@ def split_cif(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
                 name, block, characters = start[1], [], 0
             else:
                 characters += len(line)
-                check_length(characters)
+                check_piece(characters, len(block))
                 block.append(line)
         yield name, "".join(block)
 

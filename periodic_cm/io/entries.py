@@ -11,7 +11,7 @@ from .cif import parse_cif, split_cif
 from .poscar import parse_poscar
 from .pymatgen_json import is_structure, parse_json
 from .sites import Parsed
-from .text import InputError, check_length, reason, suffix
+from .text import InputError, check_piece, reason, suffix
 from .xyz import parse_xyz, split_xyz
 
 _PARSERS: dict[str, Callable[[Any], Parsed]] = {
@@ -86,9 +86,9 @@ def is_data(cell: str) -> bool:
 
 def _whole(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
     text = io.StringIO()
-    for line in lines:
+    for count, line in enumerate(lines):
         text.write(line)
-        check_length(text.tell())
+        check_piece(text.tell(), count)
     yield "", text.getvalue()
 
 

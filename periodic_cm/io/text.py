@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 MAX_STRUCTURE_CHARACTERS = 64 * 2**20
+MAX_STRUCTURE_LINES = 2_000_000  # a CIF may embed a million reflections
 MAX_PIECE_CHARACTERS = 2**29  # of JSON that cannot be read row by row
 NOT_UTF8 = "is not UTF-8 text; save the table as 'CSV UTF-8' or as .xlsx"
 
@@ -30,6 +31,13 @@ def check_length(characters: int, limit: int = MAX_STRUCTURE_CHARACTERS) -> None
     """Refuse a line, structure or JSON document past its limit."""
     if characters > limit:
         raise InputError(f"more than {limit / 2**20:.0f} MB of text in one piece; split the file, or use JSON Lines")
+
+
+def check_piece(characters: int, lines: int) -> None:
+    """Refuse one structure's text past its limits. Millions of short lines take far longer than their size suggests."""
+    check_length(characters)
+    if lines > MAX_STRUCTURE_LINES:
+        raise InputError(f"more than {MAX_STRUCTURE_LINES:,} lines for one structure; remove what is not part of it")
 
 
 def lines_of(stream: TextIO) -> Iterator[str]:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from .sites import Parsed, build, check_site_count, whole
-from .text import InputError, check_length, excerpt
+from .text import InputError, check_piece, excerpt
+
+MAX_EMPTY_FRAMES = 1000
 
 _COUNT = re.compile(r"\s*([0-9]{1,18})\s*")
 _CELL_VECTOR = re.compile(r"\s*(VEC[123]|TV)\s", re.IGNORECASE)  # how AMS and Gaussian append a lattice
@@ -16,14 +18,17 @@ _CELL_VECTOR = re.compile(r"\s*(VEC[123]|TV)\s", re.IGNORECASE)  # how AMS and G
 def split_xyz(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Yield each frame's number, from 1, and text. A frame with a wrong atom count does not take others with it."""
     frame: list[str] = []
-    number, characters = 1, 0
-    for line in lines:
+    number, characters, start, empty = 1, 0, 0, 0
+    for at, line in enumerate(lines):
         is_comment = len(frame) == 1
         if frame and not is_comment and _COUNT.fullmatch(line):
+            empty += len(frame) == 2
+            if empty > MAX_EMPTY_FRAMES:
+                raise InputError(f"over {MAX_EMPTY_FRAMES} frames have no atoms; the rest is not read as xyz")
             yield str(number), "".join(frame)
-            frame, number, characters = [], number + 1, 0
+            frame, number, characters, start = [], number + 1, 0, at
         characters += len(line)
-        check_length(characters)
+        check_piece(characters, at - start)
         if is_comment or line.strip():
             frame.append(line)
     if frame:

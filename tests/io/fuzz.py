@@ -24,7 +24,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 from sklearn.pipeline import make_pipeline
 
 import periodic_cm
@@ -34,7 +33,7 @@ from periodic_cm.workflows.representations import ENVIRONMENT, NAMES, make_featu
 
 from .samples import MIXED, ROCK_SALT, SITE_TAGS, WATER, cif, poscar, text_of, triclinic
 
-SECONDS_PER_CASE = 3  # of CPU; no case is larger than a few MB
+SECONDS_PER_CALL = 3  # of CPU; no case is larger than a few MB
 EXTRA_MEMORY = 2**30
 FEATURIZERS = [
     make_featurizer(name, disorder="average", **{} if name == ENVIRONMENT else {"output": "eigenvalues"})
@@ -143,9 +142,10 @@ def case(files, seed):
     return f"case-{name}", data
 
 
-def check(path):
+def check(path, start_clock=lambda: None):
     """Use a file as the commands do. Return whether all of it was accepted."""
     output = path.with_name("output.csv")
+    start_clock()
     with warnings.catch_warnings(action="error"):
         if path.suffix == ".npz":
             try:
@@ -156,11 +156,14 @@ def check(path):
             summary = featurize_files(path, FEATURIZERS[zlib.crc32(path.read_bytes()) % len(FEATURIZERS)], output)
             if path.name.startswith("case-t."):
                 for structures in (None, path.with_name("b.cif")):
+                    start_clock()
                     try:
                         read_table(path, "y", structures)
                     except InputError as error:
                         assert not _HIDDEN.search(str(error))
-    rows = pd.read_csv(output)
+    start_clock()
+    assert not _HIDDEN.search(output.read_text())
+    rows = pd.read_csv(output, low_memory=False)
     assert len(rows) == summary.rows > 0
     assert np.isfinite(
         rows[rows.error.isna()].filter(regex="eig|singular|environment|prediction|std").to_numpy(float)
@@ -177,6 +180,8 @@ def _too_slow(*_):
 
 
 def main():
+    import psutil  # comes with the dask extra
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help="endings of the samples to use, such as cif or npz")
     parser.add_argument("--seconds", type=float, default=300, help="CPU time")
@@ -199,9 +204,8 @@ def main():
             name, data = case(files, seed)
             (folder / name).write_bytes(data)
             try:
-                signal.setitimer(signal.ITIMER_PROF, SECONDS_PER_CASE)
-                counts["accepted" if check(folder / name) else "refused"] += 1
-                assert not _HIDDEN.search((folder / "output.csv").read_text())
+                accepted = check(folder / name, lambda: signal.setitimer(signal.ITIMER_PROF, SECONDS_PER_CALL))
+                counts["accepted" if accepted else "refused"] += 1
             except (Exception, _TooSlow) as error:
                 signal.setitimer(signal.ITIMER_PROF, 0)
                 counts["findings"] += 1
@@ -212,7 +216,6 @@ def main():
                     seed, name, repr(error)[:200], *(f"{Path(f.filename).name}:{f.lineno}" for f in place), flush=True
                 )
             signal.setitimer(signal.ITIMER_PROF, 0)
-            (folder / "output.csv").write_text("")
             seed += 1
     print(f"{seed - options.seed:,} cases: {dict(counts)}")
     return int(counts["findings"] > 0)

@@ -1,0 +1,38 @@
+"""What the fuzzer found, and a short run of it."""
+
+from collections import Counter
+from itertools import chain, repeat
+
+import pytest
+
+from periodic_cm.io import InputError, text
+from periodic_cm.io.entries import split
+
+from . import fuzz
+
+
+@pytest.mark.parametrize("kind", ["cif", "poscar", "xyz"])
+def test_endless_blank_lines_are_refused_by_their_count(monkeypatch, kind):
+    monkeypatch.setattr(text, "MAX_STRUCTURE_LINES", 100)
+    with pytest.raises(InputError, match="lines for one structure"):
+        list(split("a", kind, chain(["3\n"], repeat("\n", 200))))
+
+
+def test_a_long_trajectory_is_not_past_that_limit(monkeypatch):
+    monkeypatch.setattr(text, "MAX_STRUCTURE_LINES", 100)
+    assert len(list(split("a", "xyz", ["1\n", "\n", "H 0 0 0\n"] * 2000))) == 2000
+
+
+def test_a_column_of_numbers_is_not_millions_of_frames():
+    with pytest.raises(InputError, match="have no atoms"):
+        list(split("a", "xyz", repeat("4\n", 10_000)))
+
+
+def test_damaged_files_are_read_or_explained(tmp_path):
+    files, outcomes = fuzz.samples(tmp_path), Counter()
+    for seed in range(150):
+        name, data = fuzz.case(files, seed)
+        if len(data) < 50_000:
+            (tmp_path / name).write_bytes(data)
+            outcomes[fuzz.check(tmp_path / name)] += 1
+    assert min(outcomes[True], outcomes[False]) > 10
