@@ -104,12 +104,12 @@ def start_up(folder: Path, repeats: int) -> Iterator[Row]:
     yield predicting(folder, 1, repeats)
 
 
-def beside_peer(source: Path, what: str, repeats: int = 1) -> Row:
+def beside_peer(source: Path, what: str, target: float = 2, repeats: int = 1) -> Row:
     """Both read the source and write the sine matrix's eigenvalues to CSV."""
     output = source.with_name("features.csv")
     ours = measure(*FEATURIZE, source, "--vector", "eigenvalues", "-o", output, repeats=repeats)
     theirs = measure(sys.executable, "-c", PEER, source, output, repeats=repeats)
-    return Row(f"periodic-cm featurize, {what}", *ours, "pymatgen and matminer script", *theirs)
+    return Row(f"periodic-cm featurize, {what}", *ours, "pymatgen and matminer script", *theirs, target)
 
 
 def to_parquet(folder: Path, count: int) -> Row:
@@ -126,7 +126,7 @@ def run(quick: bool) -> Iterator[Row]:
             yield to_parquet(folder, 100)
             return
         yield from start_up(folder, repeats=3)
-        yield beside_peer(cif_folder(folder, 1), "1 CIF", repeats=2)
+        yield beside_peer(cif_folder(folder, 1), "1 CIF", target=1, repeats=2)
         yield beside_peer(cif_folder(folder, 2000), "2,000 CIFs")
         yield beside_peer(table(folder, 10_000), "10,000 rows of POSCAR text")
         yield predicting(folder, 2000)

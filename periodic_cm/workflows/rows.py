@@ -11,7 +11,13 @@ from ..io.writers import printable
 from .representations import first_step
 
 TEXT_COLUMNS = ("source", "id", "formula", "error")
-_OPTIONS = {"disorder='average'": "--disorder average", "Raise max_sites": "--max-sites"}
+# The featurizers' advice, and what it is called on the command line.
+_OPTIONS = {
+    "disorder='average'": "--disorder average",
+    "Raise max_sites": "--max-sites",
+    "Use CoulombMatrix": "coulomb",
+    "or EnvironmentFingerprint": "environment",
+}
 
 
 def reject(frame: pd.DataFrame, errors: Mapping[int, str]) -> None:
