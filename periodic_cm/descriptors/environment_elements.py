@@ -4,9 +4,7 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
-from scipy import sparse
 
-from ..geometry.batch import Batch
 from ..geometry.compiled import Floats
 
 ELEMENTS = 118
@@ -73,17 +71,3 @@ def element_table() -> Floats:
     table = np.column_stack([(columns - known.mean(axis=0)) / known.std(axis=0), *units])
     table.flags.writeable = False
     return table
-
-
-def occupancies(batch: Batch) -> sparse.csr_array:
-    """(sites, ELEMENTS): how much of each element is on each site."""
-    count = len(batch.charges)
-    if not batch.mixtures:
-        return sparse.csr_array(
-            (np.ones(count), batch.charges.astype(int) - 1, np.arange(count + 1)), (count, ELEMENTS)
-        )
-    shares = [batch.mixtures.get(site, ((int(z), 1.0),)) for site, z in enumerate(batch.charges)]
-    sites, elements, amounts = zip(
-        *[(i, z - 1, share) for i, mix in enumerate(shares) for z, share in mix], strict=True
-    )
-    return sparse.csr_array((amounts, (sites, elements)), (count, ELEMENTS))

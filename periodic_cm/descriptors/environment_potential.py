@@ -13,6 +13,8 @@ _ACCURACY = 1e-7
 # The screening parameter over (sites / V²)^(1/6), at which both sums cost sites^1.5.
 _SCREENING = 3.3
 _SITES_PER_TABLE = 256
+# Å². Only the species of one mixed site are this close, and they do not see each other.
+SAME_SITE = 1e-6
 
 
 @kernel
@@ -42,9 +44,11 @@ def _crystal(lattice: Floats, positions: Floats, q: Floats, out: Floats) -> None
     found = np.empty((256, 5))
     for i in range(len(q)):
         found, count = sites_near(grid, i, radius, found)
-        total = -2 * a / math.sqrt(math.pi) * q[i]
+        own = -2 * a / math.sqrt(math.pi)
+        total = own * q[i]
         for f in range(count):
-            total += q[int(found[f, SITE])] * screened_potential(a, math.sqrt(found[f, SQUARE]))
+            square = found[f, SQUARE]
+            total += q[int(found[f, SITE])] * (screened_potential(a, math.sqrt(square)) if square > SAME_SITE else own)
         out[i] = total
     _add_long_range(lattice, positions, q, a, wave_cutoff, out)
 
@@ -54,12 +58,10 @@ def _molecule(positions: Floats, q: Floats, out: Floats) -> None:
     for i in range(len(q)):
         out[i] = 0.0
         for j in range(i):
-            x, y, z = (
-                positions[i, 0] - positions[j, 0],
-                positions[i, 1] - positions[j, 1],
-                positions[i, 2] - positions[j, 2],
-            )
-            inverse = 1 / math.sqrt(x * x + y * y + z * z)
+            square = 0.0
+            for x in range(3):
+                square += (positions[i, x] - positions[j, x]) ** 2
+            inverse = 1 / math.sqrt(square) if square > SAME_SITE else 0.0
             out[i] += q[j] * inverse
             out[j] += q[i] * inverse
 

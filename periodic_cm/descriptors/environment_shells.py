@@ -9,6 +9,7 @@ import numpy as np
 
 from ..geometry.compiled import Floats, Ints, kernel
 from ..geometry.neighbors import SITE, SQUARE, X, Y, Z, site_grid, sites_near
+from .environment_potential import SAME_SITE
 
 CUTOFF = 7.0  # Å
 # Quadratic B-splines in log(stretch).
@@ -33,8 +34,9 @@ BOND_SITE, BOND_WEIGHT, BOND_STRENGTH = range(3)
 
 @kernel
 def _radial_sums(found: Floats, count: int, i: int, sites: Floats, values: Floats, sums: Floats, means: Floats) -> None:
-    """Fill one site's sums over all neighbours, and its mean of their ``values`` weighted by exp(−r / 1 Å)."""
-    nearest = tightest = density = packing = overlap = total = 0.0
+    """Fill one site's sums over all neighbours, and two means of their ``values``: a steep one and a wide one."""
+    nearest = tightest = density = packing = overlap = steep_total = wide_total = 0.0
+    width = values.shape[1]
     for f in range(count):
         j, r = int(found[f, SITE]), math.sqrt(found[f, SQUARE])
         fade = sites[j, OCCUPANCY] * (1 - found[f, SQUARE] / CUTOFF**2) ** 2
@@ -51,12 +53,14 @@ def _radial_sums(found: Floats, count: int, i: int, sites: Floats, values: Float
             if k < RADIAL:
                 sums[COUNTS + k] += fade * share
                 sums[POLARITIES + k] += fade * share * polarity
-        weight = fade * math.exp(-r)
-        total += weight
-        for p in range(len(means)):
-            means[p] += weight * values[j, p]
-    for p in range(len(means)):
-        means[p] /= total + _FAINT
+        steep, wide = fade**2 / sites[j, OCCUPANCY] * closeness**7, fade * math.exp(-r)
+        steep_total, wide_total = steep_total + steep, wide_total + wide
+        for p in range(width):
+            means[0, p] += steep * values[j, p]
+            means[1, p] += wide * values[j, p]
+    for p in range(width):
+        means[0, p] /= steep_total + _FAINT
+        means[1, p] /= wide_total + _FAINT
     # Soft minima, which stay finite for an isolated atom.
     sums[NEAREST], sums[TIGHTEST] = (nearest + CUTOFF**-12) ** (-1 / 12), (tightest + 3.0**-12) ** (-1 / 12)
     sums[DENSITY], sums[PACKING], sums[OVERLAP] = density, packing, overlap
@@ -110,8 +114,8 @@ def _bond_orders(shell: Floats, count: int, sums: Floats) -> None:
 def neighbor_sums(
     lattices: Floats, offsets: Ints, positions: Floats, sites: Floats, values: Floats
 ) -> tuple[Floats, Floats, Ints, Floats]:
-    """Return each site's sums, its neighbours' mean ``values``, where its bonds start, and all the bonds."""
-    sums, means = np.zeros((len(sites), COLUMNS)), np.zeros(values.shape)
+    """Return each site's sums, its neighbours' two means of ``values``, where its bonds start, and all the bonds."""
+    sums, means = np.zeros((len(sites), COLUMNS)), np.zeros((len(sites), 2, values.shape[1]))
     starts, bonds = np.zeros(len(sites) + 1, np.int64), np.empty((16 * len(sites), 3))
     found = np.empty((256, 5))
     for row in range(len(lattices)):
@@ -119,8 +123,12 @@ def neighbor_sums(
         grid = site_grid(lattices[row], positions[first:last], CUTOFF)
         for i in range(first, last):
             found, count = sites_near(grid, i - first, CUTOFF, found)
-            for f in range(count):
+            for f in range(count - 1, -1, -1):
                 found[f, SITE] += first
+                if found[f, SQUARE] <= SAME_SITE:
+                    count -= 1
+                    for column in range(5):
+                        found[f, column] = found[count, column]
             if starts[i] + count > len(bonds):
                 old, bonds = bonds, np.empty((2 * len(bonds) + count, 3))
                 for b in range(starts[i]):

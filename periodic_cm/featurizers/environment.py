@@ -6,7 +6,7 @@ import numpy as np
 from matminer.featurizers.base import BaseFeaturizer
 from pymatgen.core import Structure
 
-from ..descriptors.environment import GROUPS, LABELS, SITE_COST, averaging_matrix, site_environments, within_limits
+from ..descriptors.environment import GROUPS, LABELS, SITE_COST, row_means, site_environments, within_limits
 from ..descriptors.environment_elements import element_table
 from ..geometry.batch import Batch
 from ..geometry.compiled import Floats
@@ -20,10 +20,9 @@ _LOCAL = len(LABELS) - len(GROUPS["composition"])
 
 def _pooled(batch: Batch) -> Floats:
     sites = site_environments(batch, element_table())
-    averaging = averaging_matrix(sites.weights, sites.offsets)
-    means = averaging @ sites.features
-    deviations = sites.features[:, :_LOCAL] - np.repeat(means[:, :_LOCAL], batch.sizes, axis=0)
-    return np.hstack([means, np.sqrt(averaging @ deviations**2)])
+    means = row_means(sites.offsets, sites.weights, sites.features)
+    deviations = sites.features[:, :_LOCAL] - np.repeat(means[:, :_LOCAL], np.diff(sites.offsets), axis=0)
+    return np.hstack([means, np.sqrt(row_means(sites.offsets, sites.weights, deviations**2))])
 
 
 class EnvironmentFingerprint(BatchFeaturizerMixin, BaseFeaturizer):
@@ -39,7 +38,7 @@ class EnvironmentFingerprint(BatchFeaturizerMixin, BaseFeaturizer):
         environment std x - Its standard deviation.
 
     Args:
-        disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights element properties by occupancy.
+        disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights each element of a site by its occupancy.
         n_jobs: Threads; ``None`` means all usable cores.
     """
 

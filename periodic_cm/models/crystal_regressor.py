@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pymatgen.core import Element
+from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from ..descriptors.environment import GROUPS, SITE_COST, site_environments, within_limits
-from ..descriptors.environment_elements import element_table, occupancies
+from ..descriptors.environment_elements import element_table
 from ..featurizers.columns import as_entries, describe_errors
 from ..featurizers.options import check_choice, check_count
 from ..featurizers.partitions import is_dask, predict_partitions
@@ -23,10 +25,19 @@ from ..geometry.errors import StructureError
 from ..geometry.reading import read_batch
 from .checks import read_targets
 from .ensemble import fit_ensemble
-from .sites import Sites, distinct_sites, joined
+from .sites import Sites, distinct_sites, elements_of, joined
 
 MAX_METRICS = 64
 _SITES_AT_ONCE = 50_000
+
+
+class _Block(NamedTuple):
+    """A run of rows: their distinct sites; each row's multiplier; each given site's share of each distinct one."""
+
+    sites: Sites
+    sizes: Floats
+    shares: sparse.csr_array
+    offsets: Ints
 
 
 class CrystalRegressor(RegressorMixin, BaseEstimator):
@@ -38,7 +49,7 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
 
     Args:
         extensive: The target grows with the number of atoms, as a total energy does.
-        disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights element properties by occupancy.
+        disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights each element of a site by its occupancy.
         n_metrics: How many metrics to learn and average. Fitting and predicting take time in proportion.
         n_steps: Optimiser steps for each metric.
         random_state: Seeds the metrics and the choice of calibration rows.
@@ -57,7 +68,7 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
         extensive: bool = False,
         disorder: str = "error",
         n_metrics: int = 6,
-        n_steps: int = 150,
+        n_steps: int = 120,
         random_state: Any = 0,
         pbar: bool | None = None,
         n_jobs: int | None = None,
@@ -88,16 +99,18 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
             return distinct_sites(environments)[0].rounded(), environments.atoms
 
         parts, atoms = zip(*batch.map_parts(describe, self.n_jobs, SITE_COST), strict=True)
+        sites = joined(parts)
+        del parts
         targets = targets.ravel() / (np.concatenate(atoms) if self.extensive else 1)
         used = np.array([group not in self.without for group, labels in GROUPS.items() for _ in labels])
         seed = check_random_state(self.random_state).randint(2**31)
         total, hidden = 2 * self.n_metrics * (self.n_steps + 1), None if self.pbar is None else not self.pbar
         with tqdm(total=total, desc="CrystalRegressor", disable=hidden, bar_format="{l_bar}{bar}| {elapsed}") as bar:
             self.ensemble_, self.validation_error_ = fit_ensemble(
-                joined(parts), targets, used, self.n_metrics, self.n_steps, seed, self.n_jobs, bar.update
+                sites, targets, used, self.n_metrics, self.n_steps, seed, self.n_jobs, bar.update
             )
         self.element_table_, self.extensive_ = table, bool(self.extensive)
-        self.elements_ = [Element.from_Z(z + 1).symbol for z in np.unique(occupancies(batch).indices).tolist()]
+        self.elements_ = [Element.from_Z(z + 1).symbol for z in np.unique(elements_of(sites.features)).tolist()]
         vars(self).pop("metadata_", None)
         return self
 
@@ -111,19 +124,19 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
         if is_dask(X):
             return predict_partitions(self, X, return_std)
         means, stds = [np.empty(0)], [np.empty(0)]
-        for sites, _, _, sizes in self._blocks(X):
-            members = sites.means(self.ensemble_.site_values(sites.features, self.n_jobs).T).T
-            means.append(members.mean(axis=0) * sizes)
+        for block in self._blocks(X):
+            members = block.sites.means(self.ensemble_.site_values(block.sites.features, self.n_jobs).T).T
+            means.append(members.mean(axis=0) * block.sizes)
             if return_std:
-                stds.append(self.ensemble_.std(sites, members) * sizes)
+                stds.append(self.ensemble_.std(block.sites, members) * block.sizes)
         return (np.concatenate(means), np.concatenate(stds)) if return_std else np.concatenate(means)
 
     def site_contributions(self, X: Any) -> list[Floats]:
         """Return an array for each structure, with one number for each of its sites. They add up to the prediction."""
         contributions = []
-        for sites, groups, every, sizes in self._blocks(X):
-            values = self.ensemble_.site_values(sites.features, self.n_jobs).mean(axis=0) * sizes[sites.owners]
-            contributions += np.split(values[groups] * every.weights, every.offsets[1:-1])
+        for block in self._blocks(X):
+            values = self.ensemble_.site_values(block.sites.features, self.n_jobs).mean(axis=0)
+            contributions += np.split(block.shares @ (values * block.sizes[block.sites.owners]), block.offsets[1:-1])
         return contributions
 
     def nearest(self, X: Any, k: int = 5) -> tuple[Floats, Ints]:
@@ -133,7 +146,7 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         check_count("k", k, len(self.ensemble_.means))
-        found = [self.ensemble_.nearest(sites, k) for sites, *_ in self._blocks(X)]
+        found = [self.ensemble_.nearest(block.sites, k) for block in self._blocks(X)]
         distances, positions = zip((np.empty((0, k)), np.empty((0, k), np.int64)), *found, strict=True)
         return np.vstack(distances), np.vstack(positions)
 
@@ -176,23 +189,21 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
             raise StructureError(describe_errors(batch.errors, X) + " The method bad_rows lists all such rows.")
         return batch
 
-    def _blocks(self, X: Any) -> Iterator[tuple[Sites, Ints, Sites, Floats]]:
-        """For runs of rows: distinct sites, which of them each site became, all sites, and each row's multiplier."""
+    def _blocks(self, X: Any) -> Iterator[_Block]:
         check_is_fitted(self)
         batch = self._read(X)
         cuts = np.flatnonzero(np.diff(batch.offsets[:-1] // _SITES_AT_ONCE, prepend=-1)).tolist()
 
-        def describe(part: Batch, _: slice) -> tuple[Sites, Ints, Sites, Floats]:
+        def describe(part: Batch, _: slice) -> tuple[Sites, Any, Floats]:
             every = site_environments(part, self.element_table_)
-            bare = Sites(np.empty(0), every.weights, every.offsets)
-            return *distinct_sites(every), bare, every.atoms if self.extensive_ else np.ones(len(part))
+            sites, groups = distinct_sites(every)
+            shares = sparse.coo_array((every.weights, (every.sources, groups)))
+            return sites, shares, every.atoms if self.extensive_ else np.ones(len(part))
 
-        for start, stop in zip(cuts, [*cuts[1:], len(batch)], strict=False):
-            parts = batch.part(start, stop).map_parts(describe, self.n_jobs, SITE_COST)
-            distinct, groups, bare, sizes = zip(*parts, strict=True)
-            firsts = np.cumsum([0, *(len(part.weights) for part in distinct[:-1])])
-            numbered = np.concatenate([group + first for group, first in zip(groups, firsts, strict=True)])
-            yield joined(distinct), numbered, joined(bare), np.concatenate(sizes)
+        for start, stop in pairwise([*cuts, len(batch)]):
+            rows = batch.part(start, stop)
+            sites, shares, sizes = zip(*rows.map_parts(describe, self.n_jobs, SITE_COST), strict=True)
+            yield _Block(joined(sites), np.concatenate(sizes), sparse.block_diag(shares, "csr"), rows.offsets)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ensemble_")

@@ -14,7 +14,7 @@ from ..geometry.threads import thread_map
 from . import solvers
 from .metric import Metric, learn_metric
 from .site_kernel import Centers
-from .sites import Sites, to_int16
+from .sites import Sites, elements_of, to_int16
 from .uncertainty import ErrorModel, fit_error_model, nearest_places
 
 # Rows that are kept out of learning the metrics, but not out of the solve, to calibrate the error bars.
@@ -28,9 +28,9 @@ class Ensemble:
     """The prediction is ``mean + spread`` times the mean of the members' site functions over a structure's sites.
 
     Attributes:
-        center, projections: Member m maps features to ``(features - center[m]) @ projections[m]``.
+        center, projections, shifts, loudness: Each member's ``Metric``.
         sites: Features of training sites.
-        centers, coefficients, intercepts: Member m's kernels lie on ``sites[centers[m]]``.
+        centers, coefficients, offsets: Each member's ``Solution``. ``centers`` are positions in ``sites``.
         means: Each training structure's mean features.
         checked, residuals, sign_weights: The ``ErrorModel``.
     """
@@ -39,10 +39,12 @@ class Ensemble:
     spread: float
     center: Floats
     projections: Floats
+    shifts: Floats
+    loudness: Floats
     sites: NDArray[np.int16]
     centers: Ints
     coefficients: Floats
-    intercepts: Floats
+    offsets: Floats
     means: NDArray[np.int16]
     checked: Ints
     residuals: Floats
@@ -53,18 +55,20 @@ class Ensemble:
 
     @cached_property
     def _members(self) -> list[tuple[Metric, Centers]]:
-        metrics = [Metric(*pair, 0.0) for pair in zip(self.center, self.projections, strict=True)]
-        return [(m, Centers(m.points(self.sites[rows]))) for m, rows in zip(metrics, self.centers, strict=True)]
+        metrics = map(Metric, self.center, self.projections, self.shifts, self.loudness)
+        return [(m, Centers(m.place(self.sites[rows])[0])) for m, rows in zip(metrics, self.centers, strict=True)]
 
     @cached_property
-    def _mean_metric(self) -> Metric:
+    def _mean_projection(self) -> Floats:
         """Its squared distance is the mean of the members'."""
-        together = np.hstack(list(self.projections)) / np.sqrt(len(self.projections))
-        return Metric(self.center[0], np.linalg.qr(together.T, mode="r").T, 0.0)
+        return np.linalg.qr(np.hstack(list(self.projections)).T, mode="r").T / np.sqrt(len(self.projections))
+
+    def _places(self, means: NDArray[Any]) -> Floats:
+        return (means - self.center[0]) @ self._mean_projection
 
     @cached_property
     def _checked_places(self) -> Floats:
-        return self._mean_metric.points(self.means[self.checked])
+        return self._places(self.means[self.checked])
 
     def site_values(self, features: Floats, n_jobs: int | None) -> Floats:
         """(members, sites): each member's value at each site, in the target's unit."""
@@ -73,7 +77,9 @@ class Ensemble:
         def fill(task: tuple[int, slice]) -> None:
             m, part = task
             metric, centers = members[m]
-            values[m, part] = centers.expand(self.coefficients[m], metric.points(features[part])) + self.intercepts[m]
+            points, amplitudes = metric.place(features[part])
+            offsets = self.offsets[m, elements_of(features[part])]
+            values[m, part] = offsets + amplitudes * centers.expand(self.coefficients[m], points)
 
         tasks = [(m, slice(i, i + 1280)) for i in range(0, len(features), 1280) for m in range(len(members))]
         thread_map(fill, tasks, n_jobs if values.size * self.centers.shape[1] > 1e6 else 1)
@@ -82,13 +88,13 @@ class Ensemble:
     def std(self, sites: Sites, predictions: Floats) -> Floats:
         """The error bars of structures, given each member's predictions."""
         errors = ErrorModel(self.checked, self.residuals, self.sign_weights)
-        queries = self._mean_metric.points(sites.means(sites.features))
+        queries = self._places(sites.means(sites.features))
         return self.spread * errors.std((predictions - self.mean) / (self.spread or 1), queries, self._checked_places)
 
     def nearest(self, sites: Sites, k: int) -> tuple[Floats, Ints]:
         """The distances to each structure's nearest training structures, and their positions."""
-        queries = self._mean_metric.points(to_int16(sites.means(sites.features)))
-        return nearest_places(queries, self._mean_metric.points(self.means), k)
+        queries = self._places(to_int16(sites.means(sites.features)))
+        return nearest_places(queries, self._places(self.means), k)
 
 
 def fit_ensemble(
@@ -122,7 +128,7 @@ def fit_ensemble(
         else:
             solutions.append(solvers.solve_with_inducing_sites(sites, y, metric, checked, n_jobs, stream))
         progress(steps + 2)
-    centers, coefficients, intercepts, residuals = map(np.array, zip(*solutions, strict=True))
+    centers, coefficients, offsets, residuals = map(np.array, zip(*solutions, strict=True))
     kept, renumbered = np.unique(centers, return_inverse=True)
     parts = np.array_split(np.arange(len(y)), len(y) // 4096 + 1)
     means = np.vstack([to_int16(part.means(part.features)) for part in map(sites.take, parts)])
@@ -131,10 +137,12 @@ def fit_ensemble(
         spread,
         np.array([metric.center for metric in metrics]),
         np.array([metric.projection for metric in metrics]),
+        np.array([metric.shifts for metric in metrics]),
+        np.array([metric.loudness for metric in metrics]),
         sites.features[kept],
         renumbered.reshape(centers.shape),
         coefficients,
-        intercepts,
+        offsets,
         means,
         checked,
         np.empty(0),

@@ -19,6 +19,11 @@ def cholesky(matrix: Array, ridge: float | Array) -> Array:
     return factor.T
 
 
+def add_gram(matrix: Array, rows: Array) -> None:
+    """Add rowsᵀ rows to the lower triangle of ``matrix``."""
+    get_blas_funcs("syrk", (matrix,))(1.0, rows.T, beta=1.0, c=matrix.T, overwrite_c=True)
+
+
 def solve(factor: Array, right: Array) -> Array:
     """Solve L Lᵀ x = right."""
     return get_lapack_funcs("potrs", (factor,))(factor.T, right, lower=False)[0]

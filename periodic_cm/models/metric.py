@@ -1,4 +1,4 @@
-"""The metric of the site kernel: a linear map of the site features, learned by leave-one-out error.
+"""The metric of the site kernel: a point and an amplitude for each site, learned by leave-one-out error.
 
 Each step takes a batch of similar structures, so that a structure's nearest neighbours in the batch are about those
 that it has in the whole training set. The gradient has a closed form.
@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from ..descriptors.environment import GROUPS
+from ..descriptors.environment_elements import ELEMENTS
 from ..geometry.compiled import Floats, Ints
 from . import linalg
 from .site_kernel import SiteKernel
-from .sites import STEP, Sites
+from .sites import STEP, Sites, elements_of
 
-DIMENSIONS = 48
+DIMENSIONS = 56
 BATCH_ROWS = 500
 BATCH_SITES = 4000
 # A larger structure stands in by a sample of its sites.
@@ -25,43 +28,91 @@ LOCALITY = 1.5
 LEAST_NOISE = 1e-6
 
 _FIRST_SCALE = 0.35
-_RATES = {"mixing": 0.01, "scales": 0.03, "overall": 0.03, "noise": 0.1}
-# Residuals below this share of the targets' spread count quadratically.
-_SMOOTHING = 0.02
+# Fine detail starts small. Most targets do better without it, and the others raise it.
+_MUTED = {"radial": 0.2, "nearby elements": 0.3}
+_RATES = {
+    "mixing": 0.004,
+    "scales": 0.07,
+    "overall": 0.03,
+    "shifts": 0.0003,
+    "loudness": 0.01,
+    "noise": 0.1,
+    "offsets": 0.1,
+}
+# With fewer rows, the parameters that are many move more slowly: they would fit the rows' noise.
+_MANY, _ENOUGH_ROWS, _POWER = ("mixing", "scales", "shifts", "loudness"), 2000, 0.5
+# Amplitudes stay within this many e-folds of one, however far a site is from the training data.
+_LOUDEST = 2.0
+# The width of the Cauchy loss, in mean absolute residuals.
+_WIDTH = 0.6
 
 Parameters = dict[str, NDArray[Any]]
 
 
 class Metric(NamedTuple):
-    """A site's point is ``(features - center) @ projection``. ``noise`` is added to the kernel's diagonal."""
+    """Where the site kernel puts a site, and how much the site counts. Features are in units of STEP.
+
+    Attributes:
+        center, projection, shifts: A site's point is ``(features - center) @ projection + shifts[element]``.
+        loudness: The logarithm of its amplitude is about ``(features - center) @ loudness``.
+        noise: Added to the kernel's diagonal.
+        offsets: The prior variance of a constant for each element.
+    """
 
     center: Floats
     projection: Floats
-    noise: float
+    shifts: Floats
+    loudness: Floats
+    noise: float = 0.0
+    offsets: float = 0.0
 
-    def points(self, features: NDArray[Any]) -> Floats:
-        """Map features that are in units of STEP."""
-        return (features - self.center) @ self.projection
+    def place(self, features: NDArray[Any]) -> tuple[Floats, Floats]:
+        """The points and amplitudes of sites."""
+        centered = features - self.center
+        points = centered @ self.projection + self.shifts[elements_of(features)]
+        return points, np.exp(_LOUDEST * np.tanh(centered @ self.loudness / _LOUDEST))
+
+    def composition_factor(self, fractions: Floats) -> Floats:
+        """Rows whose dot products are the rest of the kernel: a constant for each element, and one for all."""
+        return np.column_stack([np.sqrt(self.offsets) * fractions, np.ones(len(fractions))])
 
 
-def leave_one_out_slope(matrix: Floats, noise: float, y: Floats) -> tuple[float, Floats]:
-    """The logarithm of the mean absolute leave-one-out residual, and its derivative by the kernel matrix."""
-    inverse = linalg.inverse(linalg.cholesky(matrix + 1, noise))  # The 1 is for an unknown mean.
+def leave_one_out_slope(matrix: Floats, noise: float, y: Floats) -> Floats:
+    """The derivative, by the kernel matrix, of the Cauchy loss of leave-one-out residuals. ``matrix`` is used up."""
+    inverse = linalg.inverse(linalg.cholesky(matrix, noise))
     coefficients, precisions = inverse @ y, inverse.diagonal()
     residuals = coefficients / precisions
-    sizes = np.hypot(residuals, _SMOOTHING)
-    by_coefficient = residuals / sizes / sizes.sum() / precisions
+    width = _WIDTH * np.abs(residuals).mean() + 1e-9
+    by_coefficient = residuals / (residuals**2 + width**2) / precisions / len(y)
     single = inverse.astype(np.float32)
-    cross = np.outer(inverse @ by_coefficient, coefficients / 2)
-    slope = (single * (by_coefficient * residuals).astype(np.float32)) @ single - cross - cross.T
-    return float(np.log(sizes.mean())), slope
+    cross = np.column_stack([inverse @ by_coefficient, coefficients / 2])
+    return (single * (by_coefficient * residuals).astype(np.float32)) @ single - cross @ cross[:, ::-1].T
+
+
+def gradients(metric: Metric, batch: Sites, y: Floats, precision: type = np.float32) -> Metric:
+    """The loss's derivative by each field of a metric; for ``noise`` and ``offsets``, by their logarithms."""
+    points, amplitudes = metric.place(batch.features)
+    kernel = SiteKernel(batch, (points - points.mean(axis=0)).astype(precision), amplitudes)
+    factor = metric.composition_factor(batch.fractions())
+    slope = leave_one_out_slope(kernel.matrix(keep=True) + factor @ factor.T, metric.noise, y)
+    by_point, by_amplitude = kernel.gradient(slope)
+    centered, count = batch.features - metric.center, len(points)
+    elements = sparse.csc_array((np.ones(count), elements_of(batch.features), np.arange(count + 1)), (ELEMENTS, count))
+    return Metric(
+        np.zeros_like(metric.center),
+        centered.T @ by_point,
+        elements @ by_point,
+        by_amplitude * (1 - (np.log(amplitudes) / _LOUDEST) ** 2) @ centered,
+        slope.trace() * metric.noise,
+        np.vdot(slope @ factor[:, :-1], factor[:, :-1]),
+    )
 
 
 class _Adam:
     """Kingma and Ba's optimiser, with short memories for a short run."""
 
-    def __init__(self, parameters: Parameters) -> None:
-        self.parameters, self.steps = parameters, 0
+    def __init__(self, parameters: Parameters, rates: dict[str, float]) -> None:
+        self.parameters, self.rates, self.steps = parameters, rates, 0
         self.moments = {name: np.zeros((2, *value.shape)) for name, value in parameters.items()}
 
     def step(self, gradients: Parameters) -> None:
@@ -71,7 +122,7 @@ class _Adam:
             mean += 0.2 * (gradient - mean)
             square += 0.02 * (gradient**2 - square)
             direction = mean / (1 - 0.8**self.steps) / (np.sqrt(square / (1 - 0.98**self.steps)) + 1e-9)
-            self.parameters[name] -= min(1, self.steps / 5) * _RATES[name] * direction
+            self.parameters[name] -= min(1, self.steps / 5) * self.rates[name] * direction
 
 
 def _thinned(sites: Sites, rng: np.random.Generator) -> Sites:
@@ -99,39 +150,50 @@ def learn_metric(
     sample = sites.features[rng.permutation(len(sites.features))[:20_000]]
     center = sample.mean(axis=0)
     # The floor keeps a feature that barely varies in training from dominating the distance to a query.
-    unit = used * _FIRST_SCALE / (sample.std(axis=0) + 0.05 / STEP) / np.sqrt(used.sum())
-    mixing = np.linalg.qr(rng.normal(size=(len(center), DIMENSIONS)))[0] * np.sqrt(len(center) / DIMENSIONS)
-    now = {"mixing": mixing, "scales": np.zeros(len(center)), "overall": np.zeros(1), "noise": np.full(1, -6.0)}
-    optimiser, average = _Adam(now), {name: value.copy() for name, value in now.items()}
+    unit = used / (sample.std(axis=0) + 0.05 / STEP)
+    first = np.array([_MUTED.get(group, 1.0) for group, labels in GROUPS.items() for _ in labels])
+    now = {
+        "mixing": np.linalg.qr(rng.normal(size=(len(center), DIMENSIONS)))[0] * np.sqrt(len(center) / DIMENSIONS),
+        "scales": np.log(_FIRST_SCALE * first / np.linalg.norm(used * first)),
+        "overall": np.zeros(1),
+        "shifts": np.zeros((ELEMENTS, DIMENSIONS)),
+        "loudness": np.zeros(len(center)),
+        "noise": np.full(1, -7.0),
+        "offsets": np.full(1, -6.0),
+    }
+    caution = min(1, len(y) / _ENOUGH_ROWS) ** _POWER
+    optimiser = _Adam(now, {name: rate * (caution if name in _MANY else 1) for name, rate in _RATES.items()})
+    average = {name: value.copy() for name, value in now.items()}
 
     def scales(of: Parameters) -> Floats:
         return (unit * np.exp(of["scales"] + of["overall"]))[:, None]
 
     def metric(of: Parameters) -> Metric:
-        return Metric(center, scales(of) * of["mixing"], float(np.exp(of["noise"][0])) + LEAST_NOISE)
+        noise, offsets = np.exp(np.minimum([of["noise"][0], of["offsets"][0]], 8))
+        shifts, loudness = of["shifts"] * np.exp(of["overall"]), of["loudness"] * unit * first
+        return Metric(center, scales(of) * of["mixing"], shifts, loudness, noise + LEAST_NOISE, offsets)
 
     means, sizes = sites.means(sites.features), np.diff(sites.offsets)
     for step in range(steps):
         current = metric(now)
         if step % 20 == 0:
-            places = current.points(means)
+            places = means @ current.projection
         rows = _batch(places, sizes, rng)
-        batch = _thinned(sites.take(rows), rng)
-        features = batch.features - batch.features.mean(axis=0, dtype=np.float32)
-        kernel = SiteKernel(batch, features @ current.projection.astype(np.float32))
         try:
-            slope = leave_one_out_slope(kernel.matrix(keep=True), current.noise, y[rows])[1]
+            by = gradients(current, _thinned(sites.take(rows), rng), y[rows])
         except np.linalg.LinAlgError:  # Single precision, with repeated structures and little noise.
             now["noise"][0] = np.log(4 * current.noise)
         else:
-            by_projection = features.T @ kernel.gradient(slope)
-            by_scale = (by_projection * current.projection).sum(axis=1)
+            by_scale = (by.projection * current.projection).sum(axis=1)
             optimiser.step(
                 {
-                    "mixing": by_projection * scales(now),
+                    "mixing": by.projection * scales(now),
                     "scales": by_scale,
-                    "overall": by_scale.sum(keepdims=True),
-                    "noise": np.array([slope.trace() * current.noise]),
+                    "overall": np.array([by_scale.sum() + np.vdot(by.shifts, current.shifts)]),
+                    "shifts": by.shifts,
+                    "loudness": by.loudness * unit,
+                    "noise": np.array([by.noise]),
+                    "offsets": np.array([by.offsets]),
                 }
             )
         # The mean over the second half of the run has less of the batches' noise than the last step.

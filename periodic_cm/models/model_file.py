@@ -23,6 +23,7 @@ from .archive import Arrays, ModelFileError
 from .crystal_regressor import MAX_METRICS, CrystalRegressor
 from .ensemble import Ensemble
 from .krr import KRR, MAX_ROWS
+from .sites import elements_of
 from .uncertainty import SIGNS
 
 __all__ = ["ModelFileError", "load", "save"]
@@ -40,10 +41,12 @@ _SAVABLE = "a CrystalRegressor, a KRR, or a Pipeline of a periodic_cm featurizer
 _ENSEMBLE = {
     "center": "f:mf",
     "projections": "f:mfd",
+    "shifts": "f:med",
+    "loudness": "f:mf",
     "sites": "i:sf",
     "centers": "i:mc",
     "coefficients": "f:mc",
-    "intercepts": "f:m",
+    "offsets": "f:me",
     "means": "i:nf",
     "checked": "i:k",
     "residuals": "f:k",
@@ -97,6 +100,7 @@ def _restore_regressor(model: CrystalRegressor, state: State) -> None:
     _require(size["m"] <= MAX_METRICS and size["d"] <= size["f"] and size["c"] <= size["s"], "size")
     for name, limit in (("centers", size["s"]), ("checked", size["n"])):
         _require(state[name].min() >= 0 and state[name].max() < limit and state[name].shape[-1] <= limit, name)
+    _require(set(elements_of(state["sites"])) <= set(range(elements)), "atomic numbers")
     _require(state["sign_weights"].min() >= 0 and np.abs(state["element_table"]).max() < 30, "values")
     _require(state["element_table"][:, -4:-2].min() > 0.1, "element table")
     _require(isinstance(state["elements"], list) and all(isinstance(e, str) for e in state["elements"]), "elements")

@@ -61,17 +61,34 @@ def _add_tile(
 
 
 @kernel
-def _weigh_tile(decays: Array, weights: Array, owners: Ints, other_weights: Array, others: Ints, slope: Floats) -> None:
-    """Multiply a tile by its sites' weights and by ``slope[owner, other]``."""
-    factors = np.empty(len(others), decays.dtype)
+def _weigh_tile(
+    exponents: Array,
+    decays: Array,
+    weights: Array,
+    owners: Ints,
+    other_weights: Array,
+    others: Ints,
+    slope: Floats,
+    totals: Array,
+    other_totals: Array,
+) -> None:
+    """Multiply ``decays`` by the sites' weights and ``slope[owner, other]``; add up the kernel values so weighted."""
+    factors, sums = np.empty(len(others), decays.dtype), np.zeros(len(others), decays.dtype)
     for i in range(len(owners)):
         if i == 0 or owners[i - 1] != owners[i]:
             row = slope[owners[i]]
             for j in range(len(others)):
                 factors[j] = row[np.uint64(others[j])] * other_weights[j]
-        weight = weights[i]
+        weight, total = weights[i], decays.dtype.type(0)
         for j in range(len(others)):
-            decays[i, j] *= weight * factors[j]
+            decay = decays[i, j] * weight * factors[j]
+            value = decay - exponents[i, j] * decay
+            decays[i, j] = decay
+            sums[j] += value
+            total += value
+        totals[i] += total
+    for j in range(len(others)):
+        other_totals[j] += sums[j]
 
 
 @kernel
@@ -83,20 +100,20 @@ def _add_transpose(matrix: Floats) -> None:
 
 
 class SiteKernel:
-    """The kernel among the rows of ``sites``, whose sites lie at ``points``."""
+    """The kernel among the rows of ``sites``, whose sites lie at ``points`` and count ``amplitudes`` times."""
 
-    def __init__(self, sites: Sites, points: Array) -> None:
+    def __init__(self, sites: Sites, points: Array, amplitudes: Array) -> None:
         self.rows, self.points = len(sites), points
-        self.weights, self.owners = sites.weights.astype(points.dtype), sites.owners
+        self.weights, self.owners = (sites.weights * amplitudes).astype(points.dtype), sites.owners
         self.left, self.right = _factors(points)
-        self.kept: list[tuple[slice, slice, Array]] = []
+        self.kept: list[tuple[slice, slice, Array, Array]] = []
 
     def _pair(self, a: slice, b: slice, owners: Ints) -> tuple[Any, ...]:
         # A tile on the diagonal holds each pair of sites twice.
         return self.weights[a] / (2 if a == b else 1), owners, self.weights[b], self.owners[b]
 
     def matrix(self, n_jobs: int | None = 1, keep: bool = False) -> Floats:
-        """Return K. ``keep`` saves what ``gradient`` needs, which is a number for each pair of sites."""
+        """Return K. ``keep`` saves what ``gradient`` needs, which is two numbers for each pair of sites."""
         tiles, matrix = _tiles(len(self.points)), np.zeros((self.rows, self.rows))
 
         def strip(index: int) -> tuple[int, Floats]:
@@ -107,7 +124,7 @@ class SiteKernel:
                 exponents, decays = _decays(self.left[a], self.right[b])
                 _add_tile(exponents, decays, *self._pair(a, b, owners - owners[0]), out)
                 if keep:
-                    self.kept.append((a, b, decays))
+                    self.kept.append((a, b, exponents, decays))
             return owners[0], out
 
         # A row can span strips, so they are added here, in a fixed order.
@@ -117,16 +134,16 @@ class SiteKernel:
         _add_transpose(matrix)
         return matrix
 
-    def gradient(self, slope: Floats) -> Array:
-        """Turn a loss's symmetric derivative by K into its derivative by the points, using up what was kept."""
+    def gradient(self, slope: Floats) -> tuple[Array, Array]:
+        """Turn a loss's symmetric derivative by K into those by the points and by the amplitudes' logarithms."""
         with_ones = np.ascontiguousarray(self.left[:, :-1])
-        pulls = np.zeros_like(with_ones)
+        pulls, totals = np.zeros_like(with_ones), np.zeros_like(self.weights)
         while self.kept:
-            a, b, decays = self.kept.pop()
-            _weigh_tile(decays, *self._pair(a, b, self.owners[a]), slope)
+            a, b, exponents, decays = self.kept.pop()
+            _weigh_tile(exponents, decays, *self._pair(a, b, self.owners[a]), slope, totals[a], totals[b])
             pulls[a] += decays @ with_ones[b]
             pulls[b] += decays.T @ with_ones[a]
-        return 2 * (pulls[:, :-1] - pulls[:, -1:] * self.points)
+        return 2 * (pulls[:, :-1] - pulls[:, -1:] * self.points), 2 * totals
 
 
 class Centers:
@@ -141,12 +158,12 @@ class Centers:
             for b in _tiles(len(self.right), TILE**2 // (a.stop - a.start)):
                 yield a, b, *_decays(left[a], self.right[b])
 
-    def similarities(self, sites: Sites, points: Floats) -> Floats:
+    def similarities(self, sites: Sites, points: Floats, amplitudes: Floats) -> Floats:
         """(rows, centres): each row's mean kernel value with each centre."""
-        count, owners = len(self.right), sites.owners
+        count, owners, weights = len(self.right), sites.owners, sites.weights * amplitudes
         out, ones, columns = np.zeros((len(sites), count)), np.ones(count), np.arange(count)
         for a, b, exponents, decays in self._blocks(points):
-            _add_tile(exponents, decays, sites.weights[a], owners[a], ones[b], columns[b], out)
+            _add_tile(exponents, decays, weights[a], owners[a], ones[b], columns[b], out)
         return out
 
     def expand(self, coefficients: Floats, points: Floats) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..descriptors.environment import LABELS, Environments, averaging_matrix
+from ..descriptors.environment import LABELS, NUMBER_UNIT, Environments
+from ..descriptors.environment_elements import ELEMENTS
 from ..geometry.compiled import Floats, Ints, kernel
 
 # Sites whose features all agree this well are replaced by their mean, which changes a prediction at second order.
@@ -37,7 +38,12 @@ class Sites:
 
     def means(self, of_sites: NDArray[Any]) -> Floats:
         """Each row's weighted mean of a quantity."""
-        return averaging_matrix(self.weights, self.offsets) @ of_sites
+        return sparse.csr_array((self.weights, np.arange(len(self.weights)), self.offsets)) @ of_sites
+
+    def fractions(self) -> Floats:
+        """(rows, ELEMENTS): each row's composition."""
+        places = self.owners * ELEMENTS + elements_of(self.features)
+        return np.bincount(places, self.weights, len(self) * ELEMENTS).reshape(-1, ELEMENTS).astype(float)
 
     def take(self, rows: Ints) -> "Sites":
         """A copy of some rows."""
@@ -49,6 +55,11 @@ class Sites:
     def rounded(self) -> "Sites":
         """A copy with 16-bit features."""
         return Sites(to_int16(self.features), self.weights, self.offsets)
+
+
+def elements_of(features: NDArray[Any]) -> Ints:
+    """Each site's atomic number, less one."""
+    return np.rint(features[:, 0] * (STEP * NUMBER_UNIT)).astype(np.int64) - 1
 
 
 def to_int16(features: Floats) -> NDArray[np.int16]:

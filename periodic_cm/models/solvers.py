@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import get_blas_funcs
 
+from ..descriptors.environment_elements import ELEMENTS
 from ..geometry.compiled import Floats, Ints
 from ..geometry.threads import thread_map
 from . import linalg
@@ -20,14 +20,14 @@ _BLOCK_ROWS = 256
 
 
 class Solution(NamedTuple):
-    """A site's value is ``intercept`` plus coefficient times kernel value, summed over the sites ``centers``.
+    """A site's value: its element's offset, plus its amplitude times the kernels around the sites ``centers``.
 
     ``residuals`` are those of the checked rows, each in the model solved without it.
     """
 
     centers: Ints
     coefficients: Floats
-    intercept: float
+    offsets: Floats
     residuals: Floats
 
 
@@ -36,14 +36,23 @@ def fits_exactly(sites: Sites) -> bool:
     return len(sites) <= EXACT_ROWS and len(sites.weights) <= EXACT_SITES
 
 
+def _offsets(metric: Metric, weights: Floats) -> Floats:
+    return metric.composition_factor(np.eye(ELEMENTS)) @ weights
+
+
 def solve_exactly(sites: Sites, y: Floats, metric: Metric, checked: Ints, n_jobs: int | None) -> Solution:
     """Kernel ridge regression with the site kernel."""
-    matrix = SiteKernel(sites, metric.points(sites.features)).matrix(n_jobs)
-    matrix += 1  # For an unknown mean.
+    points, amplitudes = metric.place(sites.features)
+    matrix, composition = (
+        SiteKernel(sites, points, amplitudes).matrix(n_jobs),
+        metric.composition_factor(sites.fractions()),
+    )
+    linalg.add_gram(matrix, composition.T)
     factor = linalg.cholesky(matrix, metric.noise)
     dual = linalg.solve(factor, y)
     residuals = linalg.leave_one_out(linalg.invert_factor(factor), y)[0]
-    return Solution(np.arange(len(sites.weights)), dual[sites.owners] * sites.weights, dual.sum(), residuals[checked])
+    coefficients = dual[sites.owners] * sites.weights * amplitudes
+    return Solution(np.arange(len(points)), coefficients, _offsets(metric, dual @ composition), residuals[checked])
 
 
 def solve_with_inducing_sites(
@@ -52,28 +61,29 @@ def solve_with_inducing_sites(
     """The same, with the site function limited to kernels around a sample of the sites. Rows are read in blocks."""
     count = min(INDUCING_SITES, len(sites.weights))
     chosen = np.sort(rng.choice(len(sites.weights), count, replace=False, p=sites.weights / sites.weights.sum()))
-    points = metric.points(sites.features[chosen])
+    points = metric.place(sites.features[chosen])[0]
     centers = Centers(points)
 
     def design(rows: Ints) -> Floats:
         def block(start: int) -> Floats:
             part = sites.take(rows[start : start + _BLOCK_ROWS])
-            return centers.similarities(part, metric.points(part.features)) + 1
+            similarities = centers.similarities(part, *metric.place(part.features))
+            return np.hstack([similarities, metric.composition_factor(part.fractions())])
 
         return np.vstack(thread_map(block, range(0, len(rows), _BLOCK_ROWS), n_jobs))
 
-    prior = SiteKernel(Sites(points, np.ones(count), np.arange(count + 1)), points).matrix(n_jobs) + 1
-    gram, moments, syrk = np.zeros((count, count), order="F"), np.zeros(count), get_blas_funcs("syrk", (prior,))
+    ones = np.ones(count)
+    matrix, moments = np.eye(count + ELEMENTS + 1), np.zeros(count + ELEMENTS + 1)
+    matrix[:count, :count] = SiteKernel(Sites(points, ones, np.arange(count + 1)), points, ones).matrix(n_jobs)
+    matrix *= metric.noise
     for rows in np.array_split(np.arange(len(sites)), len(sites) // (8 * _BLOCK_ROWS) + 1):
         table = design(rows)
-        gram = syrk(1.0, table.T, beta=1.0, c=gram, overwrite_c=True)
+        linalg.add_gram(matrix, table)
         moments += y[rows] @ table
-    prior *= metric.noise
-    prior += gram.T
     # Just above the rounding error of the sums, which is all that repeated centres leave on the diagonal.
-    factor = linalg.cholesky(prior, 1e-12 * prior.diagonal().max())
+    factor = linalg.cholesky(matrix, 1e-12 * matrix.diagonal())
     coefficients = linalg.solve(factor, moments)
     table = design(checked)
     leverages = linalg.explained_variance(linalg.invert_factor(factor), table)
     residuals = (y[checked] - table @ coefficients) / np.maximum(1 - leverages, 1e-6)
-    return Solution(chosen, coefficients, coefficients.sum(), residuals)
+    return Solution(chosen, coefficients[:count], _offsets(metric, coefficients[count:]), residuals)
