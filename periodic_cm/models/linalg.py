@@ -40,10 +40,15 @@ def inverse(factor: Array) -> Array:
     return inverse_factor.T @ inverse_factor
 
 
+def whiten(inverse_factor: Array, rows: Array) -> Array:
+    """L⁻¹ k for each row k."""
+    return get_blas_funcs("trmm", (inverse_factor,))(1.0, inverse_factor.T, rows.T, lower=False, trans_a=True).T
+
+
 def explained_variance(inverse_factor: Array, rows: Array) -> Array:
     """k K⁻¹ kᵀ for each row k, given the inverse of K's factor."""
-    whitened = get_blas_funcs("trmm", (inverse_factor,))(1.0, inverse_factor.T, rows.T, lower=False, trans_a=True)
-    return np.einsum("ij,ij->j", whitened, whitened)
+    whitened = whiten(inverse_factor, rows)
+    return np.einsum("ij,ij->i", whitened, whitened)
 
 
 def leave_one_out(inverse_factor: Array, targets: Array) -> tuple[Array, Array]:

@@ -19,15 +19,16 @@ from .site_kernel import SiteKernel
 from .sites import STEP, Sites, elements_of
 
 DIMENSIONS = 56
-BATCH_ROWS = 500
+# A batch holds this share of the rows, within limits. Batches of all the rows would fit their noise.
+BATCH_SHARE, BATCH_ROWS = 0.4, (80, 500)
 BATCH_SITES = 4000
 # A larger structure stands in by a sample of its sites.
 SITES_PER_ROW = 64
 # A row's chance of joining a batch falls with this power of its rank in distance from the batch's centre.
-LOCALITY = 1.5
+LOCALITY = 2.0
 LEAST_NOISE = 1e-6
 
-_FIRST_SCALE = 0.35
+_FIRST_SCALE = 0.6
 # Fine detail starts small. Most targets do better without it, and the others raise it.
 _MUTED = {"radial": 0.2, "nearby elements": 0.3}
 _RATES = {
@@ -39,10 +40,8 @@ _RATES = {
     "noise": 0.1,
     "offsets": 0.1,
 }
-# With fewer rows, the parameters that are many move more slowly: they would fit the rows' noise.
-_MANY, _ENOUGH_ROWS, _POWER = ("mixing", "scales", "shifts", "loudness"), 2000, 0.5
 # Amplitudes stay within this many e-folds of one, however far a site is from the training data.
-_LOUDEST = 2.0
+_LOUDEST = 4.0
 # The width of the Cauchy loss, in mean absolute residuals.
 _WIDTH = 0.6
 
@@ -111,8 +110,8 @@ def gradients(metric: Metric, batch: Sites, y: Floats, precision: type = np.floa
 class _Adam:
     """Kingma and Ba's optimiser, with short memories for a short run."""
 
-    def __init__(self, parameters: Parameters, rates: dict[str, float]) -> None:
-        self.parameters, self.rates, self.steps = parameters, rates, 0
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters, self.steps = parameters, 0
         self.moments = {name: np.zeros((2, *value.shape)) for name, value in parameters.items()}
 
     def step(self, gradients: Parameters) -> None:
@@ -122,7 +121,7 @@ class _Adam:
             mean += 0.2 * (gradient - mean)
             square += 0.02 * (gradient**2 - square)
             direction = mean / (1 - 0.8**self.steps) / (np.sqrt(square / (1 - 0.98**self.steps)) + 1e-9)
-            self.parameters[name] -= min(1, self.steps / 5) * self.rates[name] * direction
+            self.parameters[name] -= min(1, self.steps / 5) * _RATES[name] * direction
 
 
 def _thinned(sites: Sites, rng: np.random.Generator) -> Sites:
@@ -137,9 +136,10 @@ def _thinned(sites: Sites, rng: np.random.Generator) -> Sites:
 
 
 def _batch(places: Floats, sizes: Ints, rng: np.random.Generator) -> Ints:
+    count = int(np.clip(BATCH_SHARE * len(places), *BATCH_ROWS))
     ranks = np.empty(len(places))
     ranks[np.argsort(((places - rng.choice(places)) ** 2).sum(axis=1))] = np.arange(len(places))
-    rows = np.argsort(rng.exponential(size=len(places)) * (ranks + BATCH_ROWS / 4) ** LOCALITY)[:BATCH_ROWS]
+    rows = np.argsort(rng.exponential(size=len(places)) * (ranks + count / 4) ** LOCALITY)[:count]
     return rows[np.minimum(sizes[rows], SITES_PER_ROW).cumsum() <= BATCH_SITES]
 
 
@@ -161,8 +161,7 @@ def learn_metric(
         "noise": np.full(1, -7.0),
         "offsets": np.full(1, -6.0),
     }
-    caution = min(1, len(y) / _ENOUGH_ROWS) ** _POWER
-    optimiser = _Adam(now, {name: rate * (caution if name in _MANY else 1) for name, rate in _RATES.items()})
+    optimiser = _Adam(now)
     average = {name: value.copy() for name, value in now.items()}
 
     def scales(of: Parameters) -> Floats:

@@ -17,7 +17,7 @@ from .sites import Sites
 TILE = 320
 
 
-def _tiles(count: int, size: int = TILE) -> list[slice]:
+def _tiles(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
@@ -114,7 +114,7 @@ class SiteKernel:
 
     def matrix(self, n_jobs: int | None = 1, keep: bool = False) -> Floats:
         """Return K. ``keep`` saves what ``gradient`` needs, which is two numbers for each pair of sites."""
-        tiles, matrix = _tiles(len(self.points)), np.zeros((self.rows, self.rows))
+        tiles, matrix = _tiles(len(self.points), TILE), np.zeros((self.rows, self.rows))
 
         def strip(index: int) -> tuple[int, Floats]:
             a = tiles[index]
@@ -154,7 +154,7 @@ class Centers:
 
     def _blocks(self, points: Floats) -> Iterator[tuple[slice, slice, Array, Array]]:
         left = _factors(points)[0]
-        for a in _tiles(len(points)):
+        for a in _tiles(len(points), TILE):
             for b in _tiles(len(self.right), TILE**2 // (a.stop - a.start)):
                 yield a, b, *_decays(left[a], self.right[b])
 

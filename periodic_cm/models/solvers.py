@@ -1,5 +1,6 @@
 """The coefficients of the site function for one metric: exactly, or over a sample of the sites."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from .sites import Sites
 # An exact solve at these limits takes 0.8 GB, and about a minute of one core for each metric.
 EXACT_ROWS = 10_000
 EXACT_SITES = 150_000
-INDUCING_SITES = 4096
-_BLOCK_ROWS = 256
+# Past them, rows × inducing sites² is held near this, which is also about a minute, within these numbers of sites.
+INDUCING_WORK, INDUCING_SITES = 1.6e12, (4000, 12_000)
+_TASK_ROWS, _BLOCK_ROWS = 26, 2000
 
 
 class Solution(NamedTuple):
@@ -58,32 +60,44 @@ def solve_exactly(sites: Sites, y: Floats, metric: Metric, checked: Ints, n_jobs
 def solve_with_inducing_sites(
     sites: Sites, y: Floats, metric: Metric, checked: Ints, n_jobs: int | None, rng: np.random.Generator
 ) -> Solution:
-    """The same, with the site function limited to kernels around a sample of the sites. Rows are read in blocks."""
-    count = min(INDUCING_SITES, len(sites.weights))
-    chosen = np.sort(rng.choice(len(sites.weights), count, replace=False, p=sites.weights / sites.weights.sum()))
-    points = metric.place(sites.features[chosen])[0]
-    centers = Centers(points)
+    """The same, with the site function limited to kernels around a sample of the sites. Rows are read in blocks.
 
-    def design(rows: Ints) -> Floats:
-        def block(start: int) -> Floats:
-            part = sites.take(rows[start : start + _BLOCK_ROWS])
-            similarities = centers.similarities(part, *metric.place(part.features))
-            return np.hstack([similarities, metric.composition_factor(part.fractions())])
+    The part of a row's variance that the sample cannot express counts as that row's noise, as in the FITC method.
+    """
+    count = min(int(np.clip(np.sqrt(INDUCING_WORK / len(sites)), *INDUCING_SITES)), len(sites.weights))
+    chosen = np.sort(rng.choice(len(sites.weights), count, replace=False))
+    points, ones = metric.place(sites.features[chosen])[0], np.ones(count)
+    centers, prior = Centers(points), SiteKernel(Sites(points, ones, np.arange(count + 1)), points, ones)
+    whitening = linalg.invert_factor(linalg.cholesky(prior.matrix(n_jobs), 1e-8))  # Centres can repeat.
 
-        return np.vstack(thread_map(block, range(0, len(rows), _BLOCK_ROWS), n_jobs))
+    def compare(rows: Ints) -> tuple[Floats, Floats, Floats]:
+        part = sites.take(rows)
+        placed = metric.place(part.features)
+        variances = SiteKernel(part, *placed).matrix().diagonal()
+        return centers.similarities(part, *placed), metric.composition_factor(part.fractions()), variances
 
-    ones = np.ones(count)
-    matrix, moments = np.eye(count + ELEMENTS + 1), np.zeros(count + ELEMENTS + 1)
-    matrix[:count, :count] = SiteKernel(Sites(points, ones, np.arange(count + 1)), points, ones).matrix(n_jobs)
-    matrix *= metric.noise
-    for rows in np.array_split(np.arange(len(sites)), len(sites) // (8 * _BLOCK_ROWS) + 1):
-        table = design(rows)
+    def equations(rows: Ints) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Blocks of the design matrix and the targets, each row over its noise; and that noise."""
+        for block in _split(rows, _BLOCK_ROWS):
+            parts = thread_map(compare, _split(block, _TASK_ROWS), n_jobs)
+            table, composition, variances = map(np.concatenate, zip(*parts, strict=True))
+            table = linalg.whiten(whitening, table)
+            noise = np.sqrt(metric.noise + np.maximum(variances - np.einsum("ij,ij->i", table, table), 0))
+            yield np.hstack([table, composition]) / noise[:, None], y[block] / noise, noise
+
+    matrix, moments = np.zeros((count + ELEMENTS + 1,) * 2), np.zeros(count + ELEMENTS + 1)
+    for table, targets, _ in equations(np.arange(len(sites))):
         linalg.add_gram(matrix, table)
-        moments += y[rows] @ table
-    # Just above the rounding error of the sums, which is all that repeated centres leave on the diagonal.
-    factor = linalg.cholesky(matrix, 1e-12 * matrix.diagonal())
-    coefficients = linalg.solve(factor, moments)
-    table = design(checked)
-    leverages = linalg.explained_variance(linalg.invert_factor(factor), table)
-    residuals = (y[checked] - table @ coefficients) / np.maximum(1 - leverages, 1e-6)
-    return Solution(chosen, coefficients[:count], _offsets(metric, coefficients[count:]), residuals)
+        moments += targets @ table
+    factor = linalg.cholesky(matrix, 1.0)
+    weights = linalg.solve(factor, moments)
+    inverse = linalg.invert_factor(factor)
+    residuals = [
+        noise * (targets - table @ weights) / np.maximum(1 - linalg.explained_variance(inverse, table), 1e-9)
+        for table, targets, noise in equations(checked)
+    ]
+    return Solution(chosen, weights[:count] @ whitening, _offsets(metric, weights[count:]), np.concatenate(residuals))
+
+
+def _split(rows: Ints, size: int) -> list[Ints]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
