@@ -15,10 +15,10 @@ from . import solvers
 from .metric import Metric, learn_metric
 from .site_kernel import Centers
 from .sites import Sites, elements_of, to_int16
-from .uncertainty import ErrorModel, fit_error_model, nearest_places
+from .uncertainty import NEIGHBORS, nearest_places, signs, weigh_signs
 
 # Rows that are kept out of learning the metrics, but not out of the solve, to calibrate the error bars.
-UNSEEN_SHARE, MOST_UNSEEN, LEAST_UNSEEN = 0.1, 1000, 20
+UNSEEN_SHARE, MOST_UNSEEN, LEAST_UNSEEN = 0.15, 1000, 20
 METRIC_ROWS = 20_000
 CHECKED_ROWS = 5000
 
@@ -32,7 +32,7 @@ class Ensemble:
         sites: Features of training sites.
         centers, coefficients, offsets: Each member's ``Solution``. ``centers`` are positions in ``sites``.
         means: Each training structure's mean features.
-        checked, residuals, sign_weights: The ``ErrorModel``.
+        sign_weights: A prediction's variance, over ``spread`` squared, is its ``signs`` times these.
     """
 
     mean: float
@@ -46,8 +46,6 @@ class Ensemble:
     coefficients: Floats
     offsets: Floats
     means: NDArray[np.int16]
-    checked: Ints
-    residuals: Floats
     sign_weights: Floats
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,8 +65,9 @@ class Ensemble:
         return (means - self.center[0]) @ self._mean_projection
 
     @cached_property
-    def _checked_places(self) -> Floats:
-        return self._places(self.means[self.checked])
+    def places(self) -> Floats:
+        """Where the training structures lie, for distances between structures."""
+        return self._places(self.means)
 
     def site_values(self, features: Floats, n_jobs: int | None) -> Floats:
         """(members, sites): each member's value at each site, in the target's unit."""
@@ -87,14 +86,14 @@ class Ensemble:
 
     def std(self, sites: Sites, predictions: Floats) -> Floats:
         """The error bars of structures, given each member's predictions."""
-        errors = ErrorModel(self.checked, self.residuals, self.sign_weights)
         queries = self._places(sites.means(sites.features))
-        return self.spread * errors.std((predictions - self.mean) / (self.spread or 1), queries, self._checked_places)
+        distances = nearest_places(queries, self.places, min(NEIGHBORS, len(self.means)))[0]
+        return self.spread * np.sqrt(signs(predictions / (self.spread or 1), distances) @ self.sign_weights)
 
     def nearest(self, sites: Sites, k: int) -> tuple[Floats, Ints]:
         """The distances to each structure's nearest training structures, and their positions."""
         queries = self._places(to_int16(sites.means(sites.features)))
-        return nearest_places(queries, self._places(self.means), k)
+        return nearest_places(queries, self.places, k)
 
 
 def fit_ensemble(
@@ -144,9 +143,9 @@ def fit_ensemble(
         coefficients,
         offsets,
         means,
-        checked,
-        np.empty(0),
         np.empty(0),
     )
-    _, ensemble.residuals, ensemble.sign_weights = fit_error_model(checked, residuals, ensemble._checked_places, unseen)
-    return ensemble, spread * float(np.abs(ensemble.residuals[:unseen]).mean())
+    distances = nearest_places(ensemble.places[checked], ensemble.places, min(NEIGHBORS + 1, len(y)))[0]
+    errors = residuals.mean(axis=0)
+    ensemble.sign_weights = weigh_signs(signs(residuals, distances[:, 1:]), errors, unseen)
+    return ensemble, spread * float(np.abs(errors[:unseen]).mean())

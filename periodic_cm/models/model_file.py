@@ -48,8 +48,6 @@ _ENSEMBLE = {
     "coefficients": "f:mc",
     "offsets": "f:me",
     "means": "i:nf",
-    "checked": "i:k",
-    "residuals": "f:k",
     "sign_weights": "f:w",
 }
 State = dict[str, Any]
@@ -98,8 +96,7 @@ def _restore_regressor(model: CrystalRegressor, state: State) -> None:
     elements, columns = element_table().shape
     size = _check_shapes(state, _ENSEMBLE | {"element_table": "f:ep"}, f=len(LABELS), w=SIGNS, e=elements, p=columns)
     _require(size["m"] <= MAX_METRICS and size["d"] <= size["f"] and size["c"] <= size["s"], "size")
-    for name, limit in (("centers", size["s"]), ("checked", size["n"])):
-        _require(state[name].min() >= 0 and state[name].max() < limit and state[name].shape[-1] <= limit, name)
+    _require(0 <= state["centers"].min() <= state["centers"].max() < size["s"], "centers")
     _require(set(elements_of(state["sites"])) <= set(range(elements)), "atomic numbers")
     _require(state["sign_weights"].min() >= 0 and np.abs(state["element_table"]).max() < 30, "values")
     _require(state["element_table"][:, -4:-2].min() > 0.1, "element table")

@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+from periodic_cm import CrystalRegressor
+
+
+@pytest.fixture(scope="session")
+def small(mp3938):
+    """Small crystals without thorium, in random order, and their formation energies."""
+    rows = mp3938[[len(s) <= 8 and "Th" not in s.symbol_set for s in mp3938.structure]].sample(frac=1, random_state=0)
+    return list(rows.structure), np.array(rows.formation_energy_per_atom)
+
+
+@pytest.fixture(scope="session")
+def model(small):
+    structures, y = small
+    return CrystalRegressor(n_metrics=2, n_steps=40).fit(structures[:500], y[:500])
