@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,7 +17,7 @@ from .common.data import Dataset, crystals, shrunk
 from .common.featurizing_time import featurizing_time
 from .common.methods import METHOD_COLUMNS, OURS, Method, baseline, learning_curves, site_model, with_krr
 from .common.own_table import add_table_arguments, own_table, table_options_given
-from .common.paper import PAPER, crystal_methods, draw_reported
+from .common.paper import PAPER, crystal_methods, draw_reported, paper_method
 from .common.run import Run, start
 from .common.style import series, subplots
 
@@ -37,6 +38,7 @@ def methods(quick: bool, slow: bool, extensive: bool = False) -> list[Method]:
         with_krr(OURS, "EnvironmentFingerprint", EnvironmentFingerprint(), scale=True),
         site_model(quick, extensive),
         *baseline("SineCoulombMatrix", peers.sine()),
+        replace(paper_method("Sine"), group="matminer", representation="SineCoulombMatrix", featurizers=[peers.sine()]),
         *baseline("CoulombMatrix", peers.coulomb()),
         *baseline("OrbitalFieldMatrix", peers.orbital_field()),
         *baseline("Magpie", peers.magpie(), scale=True),

@@ -28,7 +28,12 @@ def _serial(make: Callable[[], Any]) -> Callable[[], Any]:
 
 coulomb = _serial(structure.CoulombMatrix)
 sine = _serial(structure.SineCoulombMatrix)
-orbital_field = _serial(structure.OrbitalFieldMatrix)
+
+
+@_serial
+def orbital_field() -> Any:
+    """With the period, as in matminer's own example on these crystals. Without it the error is much higher."""
+    return structure.OrbitalFieldMatrix(period_tag=True)
 
 
 @_serial

@@ -30,6 +30,6 @@ def subplots(rows: int = 1, columns: int = 1, size: tuple[float, float] | None =
     return figure, figure.subplots(rows, columns, **options)
 
 
-def series(index: int) -> dict[str, str]:
+def series(index: int) -> dict[str, Any]:
     """The colour and marker of a plot's ``index``-th line: ``axes.plot(x, y, **series(2))``."""
     return {"color": COLORS[index % len(COLORS)], "marker": MARKERS[(index + index // len(COLORS)) % len(MARKERS)]}
