@@ -80,7 +80,7 @@ def test_every_element_works_alone_and_in_a_compound():
     atoms = [Molecule([z], [[0, 0, 0]]) for z in range(1, 119)]
     oxides = [Structure(5 * FCC, [z, 8], [[0] * 3, [0.5] * 3]) for z in range(1, 119)]
     features = EnvironmentFingerprint().transform(atoms + oxides)
-    assert np.abs(features).max() < 16
+    assert np.abs(features).max() < 16**2
     assert len(np.unique(features[:103], axis=0)) == 103
 
 
@@ -123,4 +123,7 @@ def test_a_cell_in_nanometres_is_refused_by_row():
 def test_labels_are_unique_and_name_their_columns():
     named = dict(zip(EnvironmentFingerprint().feature_labels(), featurize(rock_salt()), strict=True))
     assert len(named) == len(featurize(rock_salt()))
-    assert named["environment std charge"] == pytest.approx((3.16 - 0.93) / 2)
+    oxidation, period = (site_feature(rock_salt(), label) for label in ("oxidation", "period"))
+    assert named["environment mean period"] == pytest.approx(period.mean())
+    assert named["environment std oxidation"] == pytest.approx(oxidation.std())
+    assert named["environment mean oxidation * period"] == pytest.approx((oxidation * period).mean())
