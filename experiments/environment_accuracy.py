@@ -72,11 +72,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     data = crystals(run.quick)
     splits = {seed: predictions(run, data, seed) for seed in seeds(run)}
     table = pd.DataFrame([{"seed": seed} | summary(rows) for seed, rows in splits.items()])
-    krr, columns = make_pipeline(StandardScaler(), KRR()), features(run, EnvironmentFingerprint(), data)
-    table["fingerprint_krr_mae"] = [
-        run.call(feature_errors, model=krr, features=columns, data=data, seed=seed, n_train=data.n_train).test.mean()
-        for seed in splits
-    ]
+    columns = features(run, EnvironmentFingerprint(), data)
+    for kernel in ("laplacian", "gaussian"):
+        task = {"model": make_pipeline(StandardScaler(), KRR(kernel)), "features": columns, "data": data}
+        errors = [run.call(feature_errors, **task, seed=seed, n_train=data.n_train) for seed in splits]
+        table[f"fingerprint_{kernel}_mae"] = [each.test.mean() for each in errors]
     print(table.set_index("seed").T.assign(mean=table.mean()).to_string(float_format="{:.3g}".format))
     run.save_table("environment_accuracy", table)
     run.save_figure("environment_accuracy", plot(pd.concat(splits.values(), ignore_index=True)))

@@ -50,7 +50,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         tasks.append(("energy above hull", 0, hull, hull.split(0)))
     models = {
         "CrystalRegressor": regressor(run),
-        "EnvironmentFingerprint, KRR": make_pipeline(EnvironmentFingerprint(), StandardScaler(), KRR()),
+        "EnvironmentFingerprint, Gaussian KRR": make_pipeline(
+            EnvironmentFingerprint(), StandardScaler(), KRR("gaussian")
+        ),
     }
     table = pd.DataFrame(
         {"task": task, "seed": seed, "model": name} | run.call(score, model=model, data=rows, train=train, test=test)

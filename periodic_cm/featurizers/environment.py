@@ -25,8 +25,8 @@ class EnvironmentFingerprint(BatchFeaturizerMixin, BaseFeaturizer):
 
     Features:
         environment mean x - The mean over sites of the site feature x.
-        environment std x - Its standard deviation, for 28 of the features.
-        environment mean x * y - The mean of the product of two of those.
+        environment std x - Its standard deviation, for 34 of the features.
+        environment mean x * y - The mean of the product of two of those, each first bounded by 2 tanh(x / 2).
 
     Args:
         disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights each element of a site by its occupancy.

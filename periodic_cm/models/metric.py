@@ -31,7 +31,7 @@ LEAST_NOISE = 1e-6
 _FIRST_SCALE = 0.6
 # Fine detail starts small. Most targets do better without it, and the others raise it.
 _MUTED = {"radial": 0.2, "nearby elements": 0.3}
-_RATES = {
+RATES = {
     "mixing": 0.004,
     "scales": 0.07,
     "overall": 0.03,
@@ -43,7 +43,7 @@ _RATES = {
 # Amplitudes stay within this many e-folds of one, however far a site is from the training data.
 _LOUDEST = 4.0
 # The width of the Cauchy loss, in mean absolute residuals.
-_WIDTH = 0.6
+LOSS_WIDTH = 0.6
 
 Parameters = dict[str, NDArray[Any]]
 
@@ -81,7 +81,7 @@ def leave_one_out_slope(matrix: Floats, noise: float, y: Floats) -> Floats:
     inverse = linalg.inverse(linalg.cholesky(matrix, noise))
     coefficients, precisions = inverse @ y, inverse.diagonal()
     residuals = coefficients / precisions
-    width = _WIDTH * np.abs(residuals).mean() + 1e-9
+    width = LOSS_WIDTH * np.abs(residuals).mean() + 1e-9
     by_coefficient = residuals / (residuals**2 + width**2) / precisions / len(y)
     single = inverse.astype(np.float32)
     cross = np.column_stack([inverse @ by_coefficient, coefficients / 2])
@@ -121,7 +121,7 @@ class _Adam:
             mean += 0.2 * (gradient - mean)
             square += 0.02 * (gradient**2 - square)
             direction = mean / (1 - 0.8**self.steps) / (np.sqrt(square / (1 - 0.98**self.steps)) + 1e-9)
-            self.parameters[name] -= min(1, self.steps / 5) * _RATES[name] * direction
+            self.parameters[name] -= min(1, self.steps / 5) * RATES[name] * direction
 
 
 def _thinned(sites: Sites, rng: np.random.Generator) -> Sites:

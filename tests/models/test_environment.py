@@ -80,7 +80,7 @@ def test_every_element_works_alone_and_in_a_compound():
     atoms = [Molecule([z], [[0, 0, 0]]) for z in range(1, 119)]
     oxides = [Structure(5 * FCC, [z, 8], [[0] * 3, [0.5] * 3]) for z in range(1, 119)]
     features = EnvironmentFingerprint().transform(atoms + oxides)
-    assert np.abs(features).max() < 16**2
+    assert np.abs(features).max() < 16
     assert len(np.unique(features[:103], axis=0)) == 103
 
 
@@ -126,4 +126,6 @@ def test_labels_are_unique_and_name_their_columns():
     oxidation, period = (site_feature(rock_salt(), label) for label in ("oxidation", "period"))
     assert named["environment mean period"] == pytest.approx(period.mean())
     assert named["environment std oxidation"] == pytest.approx(oxidation.std())
-    assert named["environment mean oxidation * period"] == pytest.approx((oxidation * period).mean())
+    assert named["environment mean oxidation * period"] == pytest.approx(
+        4 * np.mean(np.tanh(oxidation / 2) * np.tanh(period / 2))
+    )

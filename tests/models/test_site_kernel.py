@@ -58,7 +58,7 @@ def test_both_solvers_give_the_residuals_of_refitting(problem):
 @pytest.mark.parametrize("field", ["projection", "shifts", "loudness", "noise", "offsets"])
 def test_gradient_against_finite_differences(problem, field):
     sites, y, metric = problem
-    value, width = getattr(metric, field), metrics._WIDTH * np.abs(refitted_residuals(*problem)).mean()
+    value, width = getattr(metric, field), metrics.LOSS_WIDTH * np.abs(refitted_residuals(*problem)).mean()
     direction = np.random.default_rng(0).normal(size=np.shape(value))
     step = 1e-4 * np.abs(value).mean() * direction
 

@@ -1,0 +1,56 @@
+"""What each part of CrystalRegressor is worth: its test error with that part taken away."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+from unittest.mock import patch
+
+import pandas as pd
+from tqdm import tqdm
+
+from periodic_cm.descriptors.environment import GROUPS
+from periodic_cm.models import metric, solvers
+
+from .common.data import Dataset, crystals
+from .common.run import start
+from .common.scoring import seeds
+from .environment_accuracy import regressor
+from .environment_transfer import score
+
+# A variant's options, and the constants that it replaces in ``metric`` or ``solvers``.
+VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "all parts": ({}, {}),
+    "one metric": ({"n_metrics": 1}, {}),
+    "metric not learned": ({"n_steps": 0}, {}),
+    "no amplitudes": ({}, {"RATES": metric.RATES | {"loudness": 0}}),
+    "mixing not learned": ({}, {"RATES": metric.RATES | {"mixing": 0}}),
+    "no element shifts": ({}, {"RATES": metric.RATES | {"shifts": 0}}),
+    "squared loss": ({}, {"LOSS_WIDTH": 100}),
+    "random batches": ({}, {"LOCALITY": 0}),
+    "3600 inducing sites": ({}, {"EXACT_ROWS": 0, "INDUCING_SITES": (3600, 3600)}),
+    **{f"without {group}": ({"without": (group,)}, {}) for group in GROUPS},
+}
+
+
+def variant_error(model: Any, constants: dict[str, Any], data: Dataset, seed: int) -> float:
+    with ExitStack() as stack:
+        for name, value in constants.items():
+            stack.enter_context(patch.object(metric if hasattr(metric, name) else solvers, name, value))
+        return score(model, data, *data.split(seed))["mae"]
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    run = start(__doc__, argv)
+    data, rows = crystals(run.quick), []
+    for seed in seeds(run)[: 1 if run.quick else 3]:
+        for name, (options, constants) in tqdm(VARIANTS.items(), f"Ablation, split {seed}"):
+            model = regressor(run, **{"n_metrics": 2} | options)
+            error = run.call(variant_error, model=model, constants=constants, data=data, seed=seed)
+            rows.append({"variant": name, "seed": seed, "test_mae": error})
+    table = pd.DataFrame(rows)
+    print(table.groupby("variant", sort=False).test_mae.mean().round(4).to_string())
+    run.save_table("environment_ablation", table)
+
+
+if __name__ == "__main__":
+    main()
