@@ -117,6 +117,7 @@ def _restore_krr(model: KRR, state: State) -> None:
     _require(size["n"] <= MAX_ROWS and (axes == "f:nt" or size["t"] == 1), "size")
     check_count("width", state["width"], 2**31 - 1)
     _require([state[name].dtype.kind for name in ("values", "columns", "starts")] == ["f", "i", "i"], "type of rows")
+    _require((np.diff(state["starts"]) >= 0).all() and state["starts"][-1] == state["values"].size, "rows")
     # Kept sparse: the padding of a dense matrix could be any number of times the file's size.
     model.X_fit_ = sparse.csr_array((state["values"], state["columns"], state["starts"]), (size["n"], state["width"]))
     model.X_fit_.check_format()
