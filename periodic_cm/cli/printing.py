@@ -95,9 +95,13 @@ def print_results(results: Iterable["Result"], molecules: bool, seed: int) -> No
     what = "Atomization energy of 7101 of QM7's 7165 molecules" if molecules else "Formation energy of 3938 crystals"
     click.echo(f"{what}: 3000 to train, the rest to test (split {seed}). Errors in eV/atom.\n")
     line("model", "settings", "MAE", "paper", "featurize", "fit + predict")
+    models = set()
     for result in results:
+        models.add(result.model)
         paper = "-" if result.paper_mae is None else f"{'<' if molecules else ''}{result.paper_mae:.2f}"
         featurizing = "-" if result.featurize_seconds is None else f"{result.featurize_seconds:.2f} s"
         line(result.model, result.settings, f"{result.mae:.3f}", paper, featurizing, f"{result.learn_seconds:.1f} s")
     click.echo("\npaper: the conventions and kernel settings of Faber et al. 2015, doi:10.1002/qua.24917.")
     click.echo("default: this package's, with every setting chosen on the training rows.")
+    if "extended" in models:
+        click.echo("extended: the paper gives neither the layout nor the self term, so both rows use ours.")

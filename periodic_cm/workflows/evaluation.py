@@ -22,7 +22,7 @@ from .summary import Summary
 from .training import MIN_ROWS, training_rows
 
 _NUMBERS = ["target", "prediction", "std", "baseline"]
-_SAME_FINGERPRINT = 3e-3  # rounding to a CIF's four decimals moves 99% of real crystals by less
+_SAME_FINGERPRINT = 3e-3  # rounding to a CIF's four decimals moves 98% of real crystals by less
 
 
 @dataclass

@@ -5,8 +5,10 @@ from itertools import chain, repeat
 
 import pytest
 
+from periodic_cm import KRR
 from periodic_cm.io import InputError, text
 from periodic_cm.io.entries import split
+from periodic_cm.models import archive, model_file
 
 from . import fuzz
 
@@ -26,6 +28,16 @@ def test_a_long_trajectory_is_not_past_that_limit(monkeypatch):
 def test_a_column_of_numbers_is_not_millions_of_frames():
     with pytest.raises(InputError, match="have no atoms"):
         list(split("a", "xyz", repeat("4\n", 10_000)))
+
+
+def test_a_model_whose_rows_end_before_they_start_is_refused(tmp_path):
+    path = tmp_path / "model.npz"
+    model_file.save(KRR(sigma=1.0, alpha=0.1).fit([[1.0], [2.0], [3.0]], [1.0, 2.0, 3.0]), path)
+    header, arrays = archive.read(path)
+    arrays["0.starts"][-1] = 0
+    archive.write(path, header, arrays)
+    with pytest.raises(model_file.ModelFileError, match="damaged"):
+        model_file.load(path)
 
 
 def test_damaged_files_are_read_or_explained(tmp_path):
