@@ -139,7 +139,7 @@ class _Bonds:
         self.share = weight / (self.total(weight) + 0.01)[self.own]
 
     def total(self, of_bonds: Floats) -> Floats:
-        return np.bincount(self.own, of_bonds, self.count)
+        return np.asarray(np.bincount(self.own, of_bonds, self.count), float)
 
     def mean(self, of_sites: Floats) -> Floats:
         return _weighted_sums(self.starts, self.other, self.share, of_sites)

@@ -111,7 +111,7 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
             )
         self.element_table_, self.extensive_ = table, bool(self.extensive)
         self.elements_ = [Element.from_Z(z + 1).symbol for z in np.unique(elements_of(sites.features)).tolist()]
-        vars(self).pop("metadata_", None)
+        self.__dict__.pop("metadata_", None)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -59,7 +59,9 @@ class Ensemble:
     @cached_property
     def _mean_projection(self) -> Floats:
         """Its squared distance is the mean of the members'."""
-        return np.linalg.qr(np.hstack(list(self.projections)).T, mode="r").T / np.sqrt(len(self.projections))
+        return np.transpose(np.linalg.qr(np.hstack(list(self.projections)).T, mode="r")) / np.sqrt(
+            len(self.projections)
+        )
 
     def _places(self, means: NDArray[Any]) -> Floats:
         return (means - self.center[0]) @ self._mean_projection
@@ -129,8 +131,6 @@ def fit_ensemble(
         progress(steps + 2)
     centers, coefficients, offsets, residuals = map(np.array, zip(*solutions, strict=True))
     kept, renumbered = np.unique(centers, return_inverse=True)
-    parts = np.array_split(np.arange(len(y)), len(y) // 4096 + 1)
-    means = np.vstack([to_int16(part.means(part.features)) for part in map(sites.take, parts)])
     ensemble = Ensemble(
         mean,
         spread,
@@ -142,7 +142,7 @@ def fit_ensemble(
         renumbered.reshape(centers.shape),
         coefficients,
         offsets,
-        means,
+        to_int16(sites.means(sites.features)),
         np.empty(0),
     )
     distances = nearest_places(ensemble.places[checked], ensemble.places, min(NEIGHBORS + 1, len(y)))[0]

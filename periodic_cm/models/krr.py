@@ -58,7 +58,7 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Choose the settings that were left open, and solve for the coefficients."""
         self._check_options()
         # A refit that fails must not leave old coefficients beside new settings.
-        vars(self).pop("dual_coef_", None)
+        self.__dict__.pop("dual_coef_", None)
         features = self._read(X, reset=True)
         targets = read_targets(y, features.shape[0])
         centered = (self.sigma is None or self.alpha is None) if self.center is None else self.center

@@ -103,7 +103,7 @@ def gradients(metric: Metric, batch: Sites, y: Floats, precision: type = np.floa
         elements @ by_point,
         by_amplitude * (1 - (np.log(amplitudes) / _LOUDEST) ** 2) @ centered,
         slope.trace() * metric.noise,
-        np.vdot(slope @ factor[:, :-1], factor[:, :-1]),
+        float(np.vdot(slope @ factor[:, :-1], factor[:, :-1])),
     )
 
 

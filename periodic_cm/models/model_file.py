@@ -167,7 +167,8 @@ def save(model: Any, path: str | os.PathLike[str], metadata: dict[str, Any] | No
     metadata = getattr(model, "metadata_", {}) if metadata is None else metadata
     if not isinstance(metadata, dict):
         raise TypeError(f"metadata must be a dict, not {type(metadata).__name__}")
-    steps, arrays = [], {}
+    steps = []
+    arrays: Arrays = {}
     for index, (name, step) in enumerate(named):
         check_is_fitted(step)
         # Threads belong to the machine, and a generator's state is no option.

@@ -5,7 +5,6 @@ The functions work in the precision of the points.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -108,7 +107,7 @@ class SiteKernel:
         self.left, self.right = _factors(points)
         self.kept: list[tuple[slice, slice, Array, Array]] = []
 
-    def _pair(self, a: slice, b: slice, owners: Ints) -> tuple[Any, ...]:
+    def _pair(self, a: slice, b: slice, owners: Ints) -> tuple[Array, Ints, Array, Ints]:
         # A tile on the diagonal holds each pair of sites twice.
         return self.weights[a] / (2 if a == b else 1), owners, self.weights[b], self.owners[b]
 
@@ -175,7 +174,7 @@ class Centers:
 
 
 @kernel
-def _add_expansion(exponents: Floats, decays: Floats, coefficients: Floats, out: Floats) -> None:
+def _add_expansion(exponents: Array, decays: Array, coefficients: Floats, out: Floats) -> None:
     for i in range(len(out)):
         total = 0.0
         for j in range(len(coefficients)):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..descriptors.environment import LABELS, NUMBER_UNIT, Environments
+from ..descriptors.environment import LABELS, NUMBER_UNIT, Environments, row_means
 from ..descriptors.environment_elements import ELEMENTS
 from ..geometry.compiled import Floats, Ints, kernel
 
@@ -37,8 +37,8 @@ class Sites:
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
     def means(self, of_sites: NDArray[Any]) -> Floats:
-        """Each row's weighted mean of a quantity."""
-        return sparse.csr_array((self.weights, np.arange(len(self.weights)), self.offsets)) @ of_sites
+        """Each row's weighted mean of a table of sites."""
+        return row_means(self.offsets, self.weights, of_sites)
 
     def fractions(self) -> Floats:
         """(rows, ELEMENTS): each row's composition."""

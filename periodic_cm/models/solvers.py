@@ -30,7 +30,7 @@ class Solution(NamedTuple):
     centers: Ints
     coefficients: Floats
     offsets: Floats
-    residuals: Floats
+    residuals: linalg.Array
 
 
 def fits_exactly(sites: Sites) -> bool:
@@ -38,7 +38,7 @@ def fits_exactly(sites: Sites) -> bool:
     return len(sites) <= EXACT_ROWS and len(sites.weights) <= EXACT_SITES
 
 
-def _offsets(metric: Metric, weights: Floats) -> Floats:
+def _offsets(metric: Metric, weights: linalg.Array) -> Floats:
     return metric.composition_factor(np.eye(ELEMENTS)) @ weights
 
 
