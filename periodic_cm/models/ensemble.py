@@ -20,7 +20,7 @@ from .uncertainty import NEIGHBORS, nearest_places, signs, weigh_signs
 # Rows that are kept out of learning the metrics, but not out of the solve, to calibrate the error bars.
 UNSEEN_SHARE, MOST_UNSEEN, LEAST_UNSEEN = 0.15, 1000, 20
 METRIC_ROWS = 20_000
-CHECKED_ROWS = 5000
+CHECKED_ROWS = 4000
 
 
 @dataclass

@@ -17,7 +17,7 @@ from .sites import Sites
 EXACT_ROWS = 10_000
 EXACT_SITES = 150_000
 # Past them, rows × inducing sites² is held near this, which is also about a minute, within these numbers of sites.
-INDUCING_WORK, INDUCING_SITES = 1.6e12, (4000, 12_000)
+INDUCING_WORK, INDUCING_SITES = 1.25e12, (3500, 11_000)
 _TASK_ROWS, _BLOCK_ROWS = 26, 2000
 
 
@@ -83,7 +83,9 @@ def solve_with_inducing_sites(
             table, composition, variances = map(np.concatenate, zip(*parts, strict=True))
             table = linalg.whiten(whitening, table)
             noise = np.sqrt(metric.noise + np.maximum(variances - np.einsum("ij,ij->i", table, table), 0))
-            yield np.hstack([table, composition]) / noise[:, None], y[block] / noise, noise
+            table = np.hstack([table, composition])
+            table /= noise[:, None]
+            yield table, y[block] / noise, noise
 
     matrix, moments = np.zeros((count + ELEMENTS + 1,) * 2), np.zeros(count + ELEMENTS + 1)
     for table, targets, _ in equations(np.arange(len(sites))):
