@@ -141,5 +141,5 @@ def _fill(
 def extended_matrices(batch: Batch, unit: float, cells: int, width: int, with_slopes: bool = False) -> Matrices:
     """Matrices of ``cells`` blocks or, if that is 0, of ``width`` columns. ``unit`` is the length units in 1 Å."""
     matrices = blank_matrices(batch.offsets, with_slopes, cells, width)
-    _fill(*batch.arrays, *matrices, unit)
+    _fill(*batch.arrays, *matrices[:3], cells, width, unit)
     return matrices

@@ -168,7 +168,7 @@ def read_batch(
         raise ValueError(f"disorder must be 'error' or 'average', not {disorder!r}")
     reader = _Reader()
     if len(entries) == 1:
-        _method_for(type(entries[0]))(reader, entries)
+        _method_for(type(entries[0]))(reader, entries)  # type: ignore[arg-type]
     else:
         for kind, run in groupby(entries, type):
             _method_for(kind)(reader, list(run))
