@@ -42,7 +42,7 @@ def variant_error(model: Any, constants: dict[str, Any], data: Dataset, seed: in
 def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv)
     data, rows = crystals(run.quick), []
-    for seed in seeds(run)[: 1 if run.quick else 3]:
+    for seed in seeds(run)[: 1 if run.quick else 2]:
         for name, (options, constants) in tqdm(VARIANTS.items(), f"Ablation, split {seed}"):
             model = regressor(run, **{"n_metrics": 2} | options)
             error = run.call(variant_error, model=model, constants=constants, data=data, seed=seed)

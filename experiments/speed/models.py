@@ -71,7 +71,8 @@ def timed_fit(quick: bool, rows: int) -> tuple[Row, CrystalRegressor]:
 
 
 def fit_row(quick: bool, rows: int, limit: float | None = None) -> tuple[Row, CrystalRegressor]:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    # A spawned process would inherit this one's peak memory.
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         row, model = pool.submit(timed_fit, quick, rows).result()
     if limit is not None:
         row.peer, row.peer_seconds, row.target = "the time allowed", limit, 1
