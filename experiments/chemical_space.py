@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from sklearn.dummy import DummyRegressor
 from tqdm import tqdm
 
-from periodic_cm import EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 
 from .common import peers
 from .common.data import Dataset, Ints, crystals
-from .common.methods import OURS, Method, with_krr, with_trees
+from .common.methods import OURS, Method, fingerprint, with_krr, with_trees
 from .common.run import start
 from .common.scoring import feature_errors, seeds
 from .common.style import subplots
@@ -24,7 +24,7 @@ def methods() -> list[Method]:
         with_krr(OURS, "Sine", SineMatrix()),
         with_krr(OURS, "Ewald", EwaldSumMatrix()),
         with_krr(OURS, "Extended", ExtendedCoulombMatrix()),
-        with_krr(OURS, "EnvironmentFingerprint", EnvironmentFingerprint(), scale=True),
+        fingerprint(),
         with_trees("matminer", "Magpie", peers.magpie()),
     ]
 

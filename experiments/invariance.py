@@ -15,11 +15,11 @@ from pymatgen.core import Structure
 from sklearn.base import clone
 from tqdm import tqdm
 
-from periodic_cm import EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 
 from .common import peers
 from .common.data import Dataset, Floats, crystals
-from .common.methods import OURS, Method, site_model, with_krr
+from .common.methods import OURS, Method, fingerprint, site_model, with_krr
 from .common.run import Run, start
 from .common.scoring import fitted
 from .common.style import subplots
@@ -56,7 +56,7 @@ def methods(quick: bool, largest: int) -> list[Method]:
         with_krr(OURS, "Sine", SineMatrix()),
         with_krr(OURS, "Ewald", EwaldSumMatrix()),
         with_krr(OURS, "Extended", ExtendedCoulombMatrix()),
-        with_krr(OURS, "EnvironmentFingerprint", EnvironmentFingerprint(), scale=True),
+        fingerprint(),
         site_model(quick),
         with_krr("matminer", "SineCoulombMatrix", peers.sine()),
         with_krr("matminer", "CoulombMatrix", peers.coulomb()),

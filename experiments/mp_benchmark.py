@@ -8,14 +8,14 @@ from dataclasses import replace
 import pandas as pd
 from matplotlib.figure import Figure
 
-from periodic_cm import EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 
 from . import qm7_benchmark
 from .common import peers
 from .common.curves import PLAIN, draw_curves, key, legend_below, log_errors
 from .common.data import Dataset, crystals, shrunk
 from .common.featurizing_time import featurizing_time
-from .common.methods import METHOD_COLUMNS, OURS, Method, baseline, learning_curves, site_model, with_krr
+from .common.methods import METHOD_COLUMNS, OURS, Method, baseline, fingerprint, learning_curves, site_model, with_krr
 from .common.own_table import add_table_arguments, own_table, table_options_given
 from .common.paper import PAPER, crystal_methods, draw_reported, paper_method
 from .common.run import Run, start
@@ -35,7 +35,7 @@ def methods(quick: bool, slow: bool, extensive: bool = False) -> list[Method]:
         with_krr(OURS, "Ewald", EwaldSumMatrix()),
         with_krr(OURS, "Extended", ExtendedCoulombMatrix()),
         with_krr(OURS, "Ewald, atomic diagonal", EwaldSumMatrix(diagonal="atomic")),
-        with_krr(OURS, "EnvironmentFingerprint", EnvironmentFingerprint(), scale=True),
+        fingerprint(),
         site_model(quick, extensive),
         *baseline("SineCoulombMatrix", peers.sine()),
         replace(paper_method("Sine"), group="matminer", representation="SineCoulombMatrix", featurizers=[peers.sine()]),

@@ -41,11 +41,11 @@ def errors_by_rank(run: Run) -> pd.DataFrame:
     """Rank 0 stands for the features as they are. The pipeline fits its PCA on the training rows alone."""
     rows = []
     for method, data, per in paper_cases(run.quick):
-        shared = {"features": method.features(run, data), "data": data, "n_train": min(N_TRAIN, data.n_train)}
-        ranks = [rank for rank in (*RANKS, 0) if rank <= min(shared["n_train"], shared["features"].shape[1])]
+        features, n_train = method.features(run, data), min(N_TRAIN, data.n_train)
+        ranks = [rank for rank in (*RANKS, 0) if rank <= min(n_train, features.shape[1])]
         for rank, seed in tqdm([(rank, seed) for rank in ranks for seed in seeds(run)], method.representation):
             model = make_pipeline(TruncatedSVD(rank, random_state=0), KRR()) if rank else KRR()
-            errors = run.call(feature_errors, model=model, seed=seed, **shared)
+            errors = run.call(feature_errors, model=model, features=features, data=data, seed=seed, n_train=n_train)
             error = np.mean(errors.test / per[data.split(seed)[1]])
             rows.append({"representation": method.representation, "rank": rank, "seed": seed, "test_mae": error})
     return pd.DataFrame(rows)

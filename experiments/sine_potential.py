@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     x, y = np.moveaxis(grid((np.arange(CELLS * steps) + 0.5) / steps - 1) @ LATTICE, -1, 0)
     tiled = np.tile(values.reshape(steps, steps), (CELLS, CELLS))
     mesh = axes.pcolormesh(x, y, tiled, shading="gouraud", norm=LogNorm(vmax=10))
-    atoms = grid(np.arange(CELLS + 1) - 1.0).reshape(-1, 2) @ LATTICE
+    atoms = grid(np.arange(-1, CELLS, dtype=float)).reshape(-1, 2) @ LATTICE
     axes.scatter(*atoms.T, color=COLORS[1], edgecolor="black", zorder=3, label="The fixed atom and its images")
     for vector in LATTICE:
         axes.annotate("", vector, (0, 0), arrowprops={"arrowstyle": "-|>", "color": "white", "linewidth": 2})

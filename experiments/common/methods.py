@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
-from periodic_cm import KRR, CrystalRegressor
+from periodic_cm import KRR, CrystalRegressor, EnvironmentFingerprint
 
 from .data import Dataset, Floats, features
 from .run import Run
@@ -54,6 +54,12 @@ def with_krr(group: str, name: str, *featurizers: Any, scale: bool = False) -> M
 
 def with_trees(group: str, name: str, *featurizers: Any) -> Method:
     return Method(group, name, TREES, _imputed(ExtraTreesRegressor(100, random_state=0, n_jobs=-1)), featurizers)
+
+
+def fingerprint() -> Method:
+    """``EnvironmentFingerprint`` with the Gaussian kernel, which suits it better on held-out training rows."""
+    model = _imputed(StandardScaler(), KRR("gaussian"))
+    return Method(OURS, "EnvironmentFingerprint", TUNED, model, [EnvironmentFingerprint()])
 
 
 def site_model(quick: bool, extensive: bool = False) -> Method:
