@@ -11,7 +11,8 @@ from .ewald import cutoffs, screened_potential, wave_table
 
 _ACCURACY = 1e-7
 # The screening parameter over (sites / V²)^(1/6), at which both sums cost sites^1.5.
-_SCREENING = 3.3
+# The second value is for cells whose table of waves is built twice, in parts.
+_SCREENING, _LARGE_SCREENING = 3.3, 2.0
 _SITES_PER_TABLE = 256
 # Å². Only the species of one mixed site are this close, and they do not see each other.
 SAME_SITE = 1e-6
@@ -38,7 +39,8 @@ def _add_long_range(lattice: Floats, positions: Floats, q: Floats, a: float, cut
 
 @kernel
 def _crystal(lattice: Floats, positions: Floats, q: Floats, out: Floats) -> None:
-    a = _SCREENING * (len(q) / determinant(lattice) ** 2) ** (1 / 6)
+    a = _SCREENING if len(q) <= _SITES_PER_TABLE else _LARGE_SCREENING
+    a *= (len(q) / determinant(lattice) ** 2) ** (1 / 6)
     radius, wave_cutoff = cutoffs(a, _ACCURACY)
     grid = site_grid(lattice, positions, radius)
     found = np.empty((256, 5))

@@ -29,7 +29,7 @@ LOCALITY = 2.0
 LEAST_NOISE = 1e-6
 
 _FIRST_SCALE = 0.6
-# Fine detail starts small. Most targets do better without it, and the others raise it.
+# Fine detail starts small: at full size it harms formation energies, and a target that needs it can raise it.
 _MUTED = {"radial": 0.2, "nearby elements": 0.3}
 RATES = {
     "mixing": 0.004,
