@@ -1,4 +1,4 @@
-"""What each part of CrystalRegressor is worth: its test error with that part taken away."""
+"""What each part of CrystalRegressor is worth: its test error on split 0 with that part taken away."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,7 +13,6 @@ from periodic_cm.models import metric, solvers
 
 from .common.data import Dataset, crystals
 from .common.run import start
-from .common.scoring import seeds
 from .environment_accuracy import regressor
 from .environment_transfer import score
 
@@ -42,13 +41,12 @@ def variant_error(model: Any, constants: dict[str, Any], data: Dataset, seed: in
 def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv)
     data, rows = crystals(run.quick), []
-    for seed in seeds(run)[: 1 if run.quick else 2]:
-        for name, (options, constants) in tqdm(VARIANTS.items(), f"Ablation, split {seed}"):
-            model = regressor(run, **{"n_metrics": 2} | options)
-            error = run.call(variant_error, model=model, constants=constants, data=data, seed=seed)
-            rows.append({"variant": name, "seed": seed, "test_mae": error})
+    for name, (options, constants) in tqdm(VARIANTS.items(), "Ablation"):
+        model = regressor(run, **{"n_metrics": 2} | options)
+        error = run.call(variant_error, model=model, constants=constants, data=data, seed=0)
+        rows.append({"variant": name, "test_mae": error})
     table = pd.DataFrame(rows)
-    print(table.groupby("variant", sort=False).test_mae.mean().round(4).to_string())
+    print(table.round(4).to_string(index=False))
     run.save_table("environment_ablation", table)
 
 
