@@ -22,6 +22,7 @@ from .common.run import Run, start
 from .common.style import series, subplots
 
 TARGET = "formation_energy_per_atom"
+ERROR_FLOOR = 1e-4
 TITLES = {PAPER: "The paper's representations"}
 
 
@@ -59,6 +60,12 @@ def plot_curves(table: pd.DataFrame, column: str, label: str, reported: bool) ->
     for axes in panels:
         log_errors(axes, "" if axes is not panels[0] else label)
     return figure
+
+
+def plot_training_error(table: pd.DataFrame, unit: str) -> Figure:
+    """Trees fit their training rows exactly, so the logarithmic axis needs a floor."""
+    floored = table.assign(train_mae=table.train_mae.clip(lower=ERROR_FLOOR))
+    return plot_curves(floored, "train_mae", f"Training MAE ({unit}), floored at {ERROR_FLOOR:g}", False)
 
 
 def plot_cost(table: pd.DataFrame, unit: str) -> Figure:
@@ -103,7 +110,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     data, name, unit = chosen_data(run)
     slow, extensive = run.options.slow, run.options.extensive
     periodic = hasattr(data.structures[0], "lattice")
-    compared = methods(run.quick, slow, extensive) if periodic else qm7_benchmark.methods(run.quick, extensive)
+    compared = methods(run.quick, slow, extensive) if periodic else qm7_benchmark.methods(run.quick, True, extensive)
     table = learning_curves(run, compared, data)
     times = pd.DataFrame([method.columns | featurizing_time(run, method, data) for method in compared])
     table = table.merge(times, on=METHOD_COLUMNS)
@@ -112,8 +119,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     reported = run.options.data is None and not run.quick
     run.save_figure(f"{name}_benchmark", plot_curves(table, "test_mae", f"Test MAE ({unit})", reported))
-    floored = table.assign(train_mae=table.train_mae.clip(lower=1e-8))
-    run.save_figure(f"{name}_training_error", plot_curves(floored, "train_mae", f"Training MAE ({unit})", False))
+    run.save_figure(f"{name}_training_error", plot_training_error(table, unit))
     run.save_figure(f"{name}_error_against_time", plot_cost(table, unit))
 
 

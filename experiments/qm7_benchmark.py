@@ -1,6 +1,8 @@
 """Learning curves for the atomization energies of QM7: our Coulomb matrices and site model beside matminer's."""
 
+import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 
 from periodic_cm import KRR, CoulombMatrix
 
@@ -14,24 +16,31 @@ from .common.run import start
 from .common.style import subplots
 
 DRAWS = 4
+# A fit of the site model on this many molecules takes over a minute of one core.
+SITE_MODEL_ROWS = 1000
 
 
-def methods(quick: bool, extensive: bool = True) -> list[Method]:
+def methods(quick: bool, slow: bool, extensive: bool = True) -> list[Method]:
+    sites = site_model(quick, extensive)
     draws = [CoulombMatrix(output="random", random_state=seed) for seed in range(DRAWS)]
     return [
         with_krr(OURS, "Sorted Coulomb", CoulombMatrix()),
         with_krr(OURS, "Coulomb eigenvalues", CoulombMatrix(output="eigenvalues")),
         Method(OURS, f"Random Coulomb, {DRAWS} draws", TUNED, Augmented(KRR(), DRAWS), draws),
-        site_model(quick, extensive),
+        sites if slow else replace(sites, largest_size=SITE_MODEL_ROWS),
         *baseline("CoulombMatrix", peers.coulomb()),
         *baseline("BagofBonds", peers.bag_of_bonds()),
     ]
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--slow", action="store_true", help=f"also fit the site model past {SITE_MODEL_ROWS} molecules")
+
+
 def main(argv: Sequence[str] | None = None) -> None:
-    run = start(__doc__, argv)
+    run = start(__doc__, argv, add_arguments)
     data = molecules(run.quick)
-    table = learning_curves(run, methods(run.quick), data, molecule_summary(data))
+    table = learning_curves(run, methods(run.quick, run.options.slow), data, molecule_summary(data))
     run.save_table("qm7_benchmark", table)
     print(table.pivot_table("test_mae_kcal_mol", METHOD_COLUMNS, "n_train", sort=False).round(2).to_string())
 

@@ -35,7 +35,7 @@ def largest(table: pd.DataFrame) -> pd.DataFrame:
 
 def curves(table: pd.DataFrame, column: str) -> pd.DataFrame:
     """Means at the smaller training sizes, and the spread as well at the largest."""
-    means = table.pivot_table(column, METHOD_COLUMNS, "n_train", sort=False).map("{:#.3g}".format)
+    means = table.pivot_table(column, METHOD_COLUMNS, "n_train", sort=False).map("{:#.3g}".format, na_action="ignore")
     means[table.n_train.max()] = largest(table).groupby(METHOD_COLUMNS)[column].agg(spread)
     return means
 
@@ -119,7 +119,7 @@ def with_tables(page: str, folder: Path) -> str:
         path = folder / f"{name}.csv"
         if not path.exists():
             raise SystemExit(f"{path} is missing: run python -m experiments.reproduce")
-        summary = SUMMARIES[name](pd.read_csv(path)).reset_index().rename(columns=HEADINGS).astype(str)
+        summary = SUMMARIES[name](pd.read_csv(path)).reset_index().rename(columns=HEADINGS).fillna("–").astype(str)
         lines = [map(str, summary.columns), ["---"] * summary.shape[1], *summary.to_numpy()]
         return "\n".join([f"<!-- table: {name} -->", *(f"| {' | '.join(cells)} |" for cells in lines), "<!-- end -->"])
 

@@ -37,10 +37,12 @@ def draw_curves(axes: Any, table: pd.DataFrame, column: str) -> list[Line2D]:
     representations, learners = list(table.representation.unique()), list(table.learner.unique())
     dashed = (table.groupby("representation").learner.nunique() > 1).any()
     for (representation, learner), rows in table.groupby(["representation", "learner"], sort=False):
-        curve = rows.groupby("n_train")[column].agg(["mean", "std"])
+        curve = rows.groupby("n_train")[column].agg(["mean", "std", "min"])
+        # A bar that would reach zero, off the logarithmic axis, ends at the lowest split.
+        below = curve["std"].where(curve["std"] < curve["mean"], (curve["mean"] - curve["min"]).abs())
         dash = LINE_STYLES[learners.index(learner)] if dashed else "-"
         style = series(representations.index(representation))
-        axes.errorbar(curve.index, curve["mean"], curve["std"], linestyle=dash, **style)
+        axes.errorbar(curve.index, curve["mean"], [below, curve["std"]], linestyle=dash, **style)
     log_ticks(axes, table.n_train.unique(), "Training set size")
     entries = [key(name, **series(index)) for index, name in enumerate(representations)]
     if dashed:

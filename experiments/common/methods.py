@@ -33,6 +33,7 @@ class Method:
     learner: str
     model: Any
     featurizers: Sequence[Any] = ()
+    largest_size: float = np.inf  # where its learning curve stops
 
     @property
     def columns(self) -> dict[str, str]:
@@ -105,7 +106,8 @@ def learning_curves(
     rows = []
     for method in methods:
         score = scorer(run, method, data)
-        tasks = [(size, seed) for size in training_sizes(run, data) for seed in seeds(run)]
+        sizes = [size for size in training_sizes(run, data) if size <= method.largest_size]
+        tasks = [(size, seed) for size in sizes for seed in seeds(run)]
         for size, seed in tqdm(tasks, f"{method.group}: {method.representation}, {method.learner}"):
             errors = score(seed, size)
             figures = summary(errors, *data.split(seed, size))
