@@ -20,6 +20,8 @@ _PAIRED = (
     *("charge", "Ewald potential", "Ewald energy"),
 )
 _COLUMNS = np.array([LABELS.index(label) for label in _PAIRED], np.int64)
+# A column that neutrality or symmetry holds constant must be exactly so, or a scaler inflates its rounding errors.
+_DECIMALS = 9
 
 MOMENT_LABELS = (
     *(f"mean {label}" for label in LABELS),
@@ -55,4 +57,4 @@ def environment_moments(batch: Batch) -> Floats:
     values = sites.features.take(_COLUMNS, axis=1)
     factors = 2 * np.tanh(values / 2)  # Without a bound, a few extreme sites would set each product's scale.
     second = _second_moments(sites.offsets, sites.weights, values, means.take(_COLUMNS, axis=1), factors)
-    return np.hstack([means, second])
+    return np.hstack([means, second]).round(_DECIMALS)

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymatgen.analysis.ewald import EwaldSummation
 from pymatgen.core import Element, Lattice, Molecule, Structure
+from sklearn.preprocessing import StandardScaler
 
 from periodic_cm import EnvironmentFingerprint, StructureError
 from periodic_cm.descriptors.environment import LABELS, site_environments
@@ -129,3 +130,18 @@ def test_labels_are_unique_and_name_their_columns():
     assert named["environment mean oxidation * period"] == pytest.approx(
         4 * np.mean(np.tanh(oxidation / 2) * np.tanh(period / 2))
     )
+
+
+@pytest.mark.parametrize(
+    "crystals",
+    [
+        [triclinic(seed) for seed in range(6)],
+        [Structure(a * FCC, [symbol], [[0, 0, 0]]) * 2 for symbol, a in [("Cu", 3.6), ("Al", 4.05), ("Pb", 4.95)]],
+    ],
+    ids=["one composition", "equivalent sites"],
+)
+def test_a_scaler_does_not_inflate_rounding(crystals):
+    rng, fingerprint = np.random.default_rng(0), EnvironmentFingerprint()
+    before, after = fingerprint.transform(crystals), fingerprint.transform([disguised(c, rng) for c in crystals])
+    scaler = StandardScaler().fit(before)
+    assert scaler.transform(after) == pytest.approx(scaler.transform(before), abs=0.01)
