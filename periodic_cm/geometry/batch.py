@@ -17,6 +17,7 @@ Mixture = tuple[tuple[int, float], ...]
 # Costs are rough nanoseconds. Less than the first is not worth a thread; more than the second holds too much memory.
 _MIN_PART_COST = 1e6
 _MAX_PART_COST = 3e7
+_MIN_PARTS = 4  # Starting threads for fewer costs more than it gains.
 
 
 @dataclass(slots=True)
@@ -105,7 +106,7 @@ class Batch:
             progress: Called with the number of rows in each finished part.
         """
         rows, sites = len(self.lattices), len(self.charges)
-        if rows <= 1 or sites * (site_cost + sites * pair_cost) < _MIN_PART_COST:
+        if rows <= 1 or sites * (site_cost + sites * pair_cost) < _MIN_PARTS * _MIN_PART_COST:
             results = [function(self, slice(0, rows))]
             if progress is not None:
                 progress(rows)
@@ -113,6 +114,8 @@ class Batch:
         sizes = self.sizes
         costs = np.cumsum(sizes * (site_cost + sizes * pair_cost))
         target = np.clip(costs[-1] / (4 * thread_count(n_jobs)), _MIN_PART_COST, _MAX_PART_COST)
+        if costs[-1] < _MIN_PARTS * _MIN_PART_COST:
+            target = np.inf
         cuts = np.flatnonzero(np.diff(costs // target)) + 1
         parts = [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), rows])]
         done = None if progress is None else lambda part: progress(part.stop - part.start)

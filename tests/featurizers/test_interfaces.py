@@ -6,6 +6,7 @@ import multiprocessing
 import pickle
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from periodic_cm import CoulombMatrix, EwaldSumMatrix, SineMatrix
+from periodic_cm.geometry import batch
 
 from .samples import FEATURIZERS, perovskite, rock_salt, triclinic
 
@@ -142,7 +144,8 @@ class ScikitLearnTest(unittest.TestCase):
 
 class ConcurrencyTest(unittest.TestCase):
     def setUp(self):
-        self.crystals = [triclinic(seed) for seed in range(4)] * 100  # Enough work to be split among threads.
+        self.enterContext(mock.patch.object(batch, "_MIN_PART_COST", 1e5))  # Split these few rows among threads.
+        self.crystals = [triclinic(seed) for seed in range(4)] * 100
         self.featurizer = EwaldSumMatrix(accuracy=0.1, max_sites=4, n_jobs=2)
         self.expected = np.tile(self.featurizer.transform(self.crystals[:4]), (100, 1))
 
