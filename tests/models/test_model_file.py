@@ -19,7 +19,7 @@ from periodic_cm.models.model_file import ModelFileError, load, save
 from ..featurizers.samples import rock_salt
 from .store_format import QUERIES
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).with_name("stored")
 STORED = [HERE / "format1_regressor.npz", HERE / "format1_pipeline.npz"]
 
 
