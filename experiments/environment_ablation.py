@@ -8,8 +8,8 @@ from unittest.mock import patch
 import pandas as pd
 from tqdm import tqdm
 
-from periodic_cm.descriptors.environment import GROUPS
-from periodic_cm.models import metric, solvers
+from periodic_cm.descriptors.sites.features import GROUPS
+from periodic_cm.models.crystal.kernel import metric, solvers
 
 from .common.data import Dataset, crystals
 from .common.run import start

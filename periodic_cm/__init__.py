@@ -8,25 +8,25 @@ __version__ = "0.1.0"
 # Names load on first use: importing matminer takes seconds, which `periodic-cm --help` must not pay.
 _HOMES = {
     "CoulombMatrix": ".featurizers.coulomb",
-    "CrystalRegressor": ".models.crystal_regressor",
+    "CrystalRegressor": ".models.crystal.regressor",
     "EnvironmentFingerprint": ".featurizers.environment",
     "EwaldSumMatrix": ".featurizers.ewald",
     "ExtendedCoulombMatrix": ".featurizers.extended",
-    "KRR": ".models.krr",
+    "KRR": ".models.krr.estimator",
     "SineMatrix": ".featurizers.sine",
-    "StructureError": ".geometry.errors",
+    "StructureError": ".core.errors",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from .core.errors import StructureError as StructureError
     from .featurizers.coulomb import CoulombMatrix as CoulombMatrix
     from .featurizers.environment import EnvironmentFingerprint as EnvironmentFingerprint
     from .featurizers.ewald import EwaldSumMatrix as EwaldSumMatrix
     from .featurizers.extended import ExtendedCoulombMatrix as ExtendedCoulombMatrix
     from .featurizers.sine import SineMatrix as SineMatrix
-    from .geometry.errors import StructureError as StructureError
-    from .models.crystal_regressor import CrystalRegressor as CrystalRegressor
-    from .models.krr import KRR as KRR
+    from .models.crystal.regressor import CrystalRegressor as CrystalRegressor
+    from .models.krr.estimator import KRR as KRR
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The bundled data sets and their standard splits. Sources and licences are in ``data/README.md``."""
+"""The bundled data sets and their standard splits. Sources and licences are in ``docs/data.md``."""
 
 import gzip
 import json

@@ -12,7 +12,7 @@ from pathlib import Path
 import matminer
 
 ROOT = Path(__file__).parents[1]
-LAYERS = "geometry", "descriptors", "featurizers"
+LAYERS = "core", "geometry", "descriptors", "featurizers"
 HOME = "matminer.featurizers.structure.periodic"
 EXPORTS = {
     "CoulombMatrix": "featurizers.coulomb",
@@ -20,7 +20,7 @@ EXPORTS = {
     "EwaldSumMatrix": "featurizers.ewald",
     "ExtendedCoulombMatrix": "featurizers.extended",
     "SineMatrix": "featurizers.sine",
-    "StructureError": "geometry.errors",
+    "StructureError": "core.errors",
 }
 # matminer has a CoulombMatrix already, so ours is reached through HOME.
 NEW_FEATURIZERS = "EnvironmentFingerprint", "EwaldSumMatrix", "ExtendedCoulombMatrix", "SineMatrix"
@@ -29,7 +29,7 @@ _NO_CACHES = shutil.ignore_patterns("__pycache__")
 
 
 def place(scratch: Path) -> None:
-    """Build a matminer tree with our three layers, unchanged, and our tests with their imports redirected."""
+    """Build a matminer tree with our four layers, unchanged, and our tests with their imports redirected."""
     shutil.copytree(Path(matminer.__file__).parent, scratch / "matminer", ignore=_NO_CACHES)
     home = scratch / HOME.replace(".", "/")
     for layer in LAYERS:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
-from periodic_cm.models.krr import MAX_ROWS
+from periodic_cm.models.krr.estimator import MAX_ROWS
 
 from .data import Floats
 

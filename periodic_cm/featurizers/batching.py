@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from tqdm.auto import tqdm
 
-from ..geometry.errors import StructureError
+from ..core.errors import StructureError
 from .columns import as_entries, describe_errors, describe_formula
 from .partitions import featurize_partitions, is_dask, transform_partitions
 

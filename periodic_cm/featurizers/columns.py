@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pymatgen.core import Molecule, PeriodicSite, Site, Structure
 
-from ..geometry.reading import is_structure
+from ..geometry.objects import is_structure
 
 
 def as_entries(column: Any) -> list[Any]:

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from matminer.featurizers.base import BaseFeaturizer
 
-from ..descriptors.coulomb import coulomb_matrices
-from ..descriptors.matrices import Matrices
+from ..descriptors.matrices.coulomb import coulomb_matrices
+from ..descriptors.matrices.storage import Matrices
 from ..geometry.batch import Batch
 from .citations import FABER_2015, RUPP_2012
 from .matrix import MatrixFeaturizerMixin

@@ -6,11 +6,11 @@ import numpy as np
 from matminer.featurizers.base import BaseFeaturizer
 from pymatgen.core import Structure
 
-from ..descriptors.environment import SITE_COST, within_limits
-from ..descriptors.environment_moments import MOMENT_LABELS, environment_moments
+from ..core.compiled import Floats
+from ..descriptors.sites.features import SITE_COST, within_limits
+from ..descriptors.sites.moments import MOMENT_LABELS, environment_moments
 from ..geometry.batch import Batch
-from ..geometry.compiled import Floats
-from ..geometry.reading import read_batch
+from ..geometry.objects import read_batch
 from .batching import BatchFeaturizerMixin, Progress, check_output_size
 from .citations import FABER_2015
 

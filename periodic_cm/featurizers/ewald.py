@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 from matminer.featurizers.base import BaseFeaturizer
 
-from ..descriptors.ewald import ewald_matrices
-from ..descriptors.matrices import Matrices
+from ..core.options import check_choice, check_range
+from ..descriptors.matrices.ewald import ewald_matrices
+from ..descriptors.matrices.storage import Matrices
 from ..geometry.batch import Batch
 from .citations import FABER_2015
 from .matrix import MatrixFeaturizerMixin
-from .options import check_choice, check_range
 
 
 class EwaldSumMatrix(MatrixFeaturizerMixin, BaseFeaturizer):

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 from matminer.featurizers.base import BaseFeaturizer
 
-from ..descriptors.extended import extended_matrices
-from ..descriptors.matrices import Matrices
+from ..core.options import check_choice, check_count
+from ..descriptors.matrices.extended import extended_matrices
+from ..descriptors.matrices.storage import Matrices
 from ..geometry.batch import Batch
 from .citations import FABER_2015
 from .matrix import MatrixFeaturizerMixin
-from .options import check_choice, check_count
 
 
 class ExtendedCoulombMatrix(MatrixFeaturizerMixin, BaseFeaturizer):

@@ -9,17 +9,17 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from ..descriptors.gradients import matrix_gradient, spectrum_gradient, vector_gradient
-from ..descriptors.layout import AS_GIVEN, CANONICAL, NOISY, arrange, vector_length
-from ..descriptors.matrices import BOHRS_PER_ANGSTROM, Matrices
-from ..descriptors.spectra import write_spectra
+from ..core.compiled import Floats, Ints
+from ..core.options import check_choice, check_count, check_range
+from ..descriptors.matrices.gradients import matrix_gradient, spectrum_gradient, vector_gradient
+from ..descriptors.matrices.layout import AS_GIVEN, CANONICAL, NOISY, arrange, vector_length
+from ..descriptors.matrices.spectra import write_spectra
+from ..descriptors.matrices.storage import BOHRS_PER_ANGSTROM, Matrices
 from ..geometry.batch import Batch
-from ..geometry.compiled import Floats, Ints
+from ..geometry.objects import read_batch
 from ..geometry.primitive import primitive_cells
-from ..geometry.reading import read_batch
 from .batching import BatchFeaturizerMixin, Progress, check_output_size
 from .columns import as_entries
-from .options import check_choice, check_count, check_range
 from .partitions import is_dask, largest_structures, transform_partitions
 
 MAX_SITES = 10_000

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..geometry.errors import StructureError
+from ..core.errors import StructureError
 
 
 def is_dask(data: object) -> bool:

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 from matminer.featurizers.base import BaseFeaturizer
 
-from ..descriptors.matrices import Matrices
-from ..descriptors.sine import sine_matrices
+from ..descriptors.matrices.sine import sine_matrices
+from ..descriptors.matrices.storage import Matrices
 from ..geometry.batch import Batch
 from .citations import FABER_2015
 from .matrix import MatrixFeaturizerMixin

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import Floats, Ints
-from .threads import thread_count, thread_map
+from ..core.compiled import Floats, Ints
+from ..core.threads import thread_count, thread_map
 
 Result = TypeVar("Result")
 Mixture = tuple[tuple[int, float], ...]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .compiled import Floats, kernel
+from ..core.compiled import Floats, kernel
 
 # Squared lengths and dot products this close, as a share of the shortest squared length, count as tied.
 BASIS_TOLERANCE = 1e-2

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from .compiled import Floats, Ints, kernel
+from ..core.compiled import Floats, Ints, kernel
 from .lattice import determinant, dot, dual, fraction, reduce_lattice
 
 # Columns of a found site: the vector to it, its squared distance, and its index.

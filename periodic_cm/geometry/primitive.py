@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
+from ..core.compiled import Floats, Ints, kernel
 from .batch import Batch
-from .compiled import Floats, Ints, kernel
 from .lattice import determinant, dual, fraction, reduce_lattice
 from .neighbors import SITE, site_grid, sites_near
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.compiled import Floats, Ints, kernel
 from .batch import Batch
-from .compiled import Floats, Ints, kernel
 from .lattice import determinant, dot, reduce_lattice
 from .neighbors import SITE, SQUARE, site_grid, sites_near
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import find_column
-from .entries import Entry
-from .joining import join
-from .numbers import read_numbers
-from .sites import Parsed
 from .sources import Inputs, Layout, PathLike, check_file, column_names, iter_entries, row_entries
-from .tables import HEADER_ROWS, Row, table_rows
+from .structures.entries import Entry
+from .structures.sites import Parsed
+from .tables.columns import find_column
+from .tables.joining import join
+from .tables.numbers import read_numbers
+from .tables.rows import HEADER_ROWS, Row, table_rows
 from .text import InputError, excerpt, reason
 
 

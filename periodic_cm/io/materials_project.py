@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .entries import Entry
-from .sites import ELEMENTS
+from .structures.entries import Entry
+from .structures.sites import ELEMENTS
 from .text import InputError, excerpt
 
 logger = logging.getLogger(__name__)

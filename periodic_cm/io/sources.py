@@ -12,11 +12,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .columns import ID_NAMES, STRUCTURE_NAMES, find_column, fold
-from .entries import Entry, format_of_name, format_of_text, inline_entries, split
-from .json_tables import json_records, load_document
-from .pymatgen_json import is_structure
-from .tables import HEADER_ROWS, TABLE_SUFFIXES, Row, record_rows, table_rows
+from .structures.entries import Entry, format_of_name, format_of_text, inline_entries, split
+from .structures.pymatgen_json import is_structure
+from .tables.columns import ID_NAMES, STRUCTURE_NAMES, find_column, fold
+from .tables.json_tables import json_records, load_document
+from .tables.rows import HEADER_ROWS, TABLE_SUFFIXES, Row, record_rows, table_rows
 from .text import NOT_UTF8, InputError, excerpt, lines_of, listing, open_text, reason, suffix
 
 logger = logging.getLogger(__name__)

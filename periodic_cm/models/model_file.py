@@ -15,16 +15,16 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from .. import __version__
-from ..descriptors.environment import LABELS
-from ..descriptors.environment_elements import element_table
-from ..featurizers.options import check_choice, check_count, check_range
-from . import archive
-from .archive import Arrays, ModelFileError
-from .crystal_regressor import MAX_METRICS, CrystalRegressor
-from .ensemble import Ensemble
-from .krr import KRR, MAX_ROWS
-from .sites import elements_of
-from .uncertainty import SIGNS
+from ..core.options import check_choice, check_count, check_range
+from ..descriptors.sites.elements import element_table
+from ..descriptors.sites.features import LABELS
+from .crystal.kernel.ensemble import Ensemble
+from .crystal.regressor import MAX_METRICS, CrystalRegressor
+from .crystal.sites import elements_of
+from .crystal.uncertainty import SIGNS
+from .krr.estimator import KRR, MAX_ROWS
+from .storage import archive
+from .storage.archive import Arrays, ModelFileError
 
 __all__ = ["ModelFileError", "load", "save"]
 

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .binder import binder_crossing, binder_cumulants
-from .sampling import sample_conserved, sample_gauge, sample_ising
-from .svc import OrderParameterSVC
+from .sampling.samplers import sample_conserved, sample_gauge, sample_ising
+from .svm.svc import OrderParameterSVC
 
 if TYPE_CHECKING:
     from .alloys import AlloySpins, spins_from_alloy
-    from .featurizer import SpinCorrelations
+    from .correlations.featurizer import SpinCorrelations
 
 __all__ = [
     "AlloySpins",
@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 # These load on first use, because matminer and pymatgen take seconds to import.
-_HOMES = {"AlloySpins": ".alloys", "spins_from_alloy": ".alloys", "SpinCorrelations": ".featurizer"}
+_HOMES = {"AlloySpins": ".alloys", "spins_from_alloy": ".alloys", "SpinCorrelations": ".correlations.featurizer"}
 
 
 def __getattr__(name: str) -> Any:

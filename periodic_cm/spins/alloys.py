@@ -13,11 +13,11 @@ from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..core.compiled import Floats, Ints
+from ..core.errors import StructureError
 from ..featurizers.columns import as_entries, describe_errors
 from ..geometry.batch import Batch
-from ..geometry.compiled import Floats, Ints
-from ..geometry.errors import StructureError
-from ..geometry.reading import is_structure, read_batch
+from ..geometry.objects import is_structure, read_batch
 from .configurations import Spins
 
 TOLERANCE = 0.2  # how far an atom may be from its ideal site, as a fraction of the distance between neighbours

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..geometry.compiled import Floats
+from ..core.compiled import Floats
 from .limits import blocks
 
 Spins = NDArray[np.int8]

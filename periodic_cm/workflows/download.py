@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from ..io.materials_project import fetch_materials_project
 from ..io.sources import PathLike
+from ..io.tables.writers import table_writer
 from ..io.text import InputError
-from ..io.writers import table_writer
 
 
 def save_materials_project(output: PathLike, **filters: Any) -> pd.DataFrame:

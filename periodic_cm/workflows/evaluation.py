@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from ..atomic import atomic_path
 from ..io.sources import Inputs, Layout, PathLike
+from ..io.tables.writers import table_writer
 from ..io.text import InputError
-from ..io.writers import table_writer
 from .parity import PLOT_FORMATS, draw_parity
 from .representations import ENVIRONMENT, first_step, make_featurizer, make_model
 from .rows import result_table, text_columns

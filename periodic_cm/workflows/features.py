@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 from sklearn.base import clone
 
+from ..core.errors import StructureError
 from ..featurizers.matrix import MAX_SITES
-from ..geometry.errors import StructureError
 from ..io.sources import Inputs, Layout, PathLike, check_file
-from ..io.tables import parquet_parts, table_rows
+from ..io.tables.rows import parquet_parts, table_rows
 from ..io.text import InputError, excerpt, reason, suffix
 from .cluster import Cluster
 from .representations import make_featurizer

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..geometry.errors import StructureError
+from ..core.errors import StructureError
 from ..io.sources import Inputs, Layout, PathLike
 from .cluster import Cluster
 from .representations import first_step

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..io.writers import printable
+from ..io.tables.writers import printable
 from .representations import first_step
 
 TEXT_COLUMNS = ("source", "id", "formula", "error")

@@ -20,12 +20,12 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..atomic import atomic_path
-from ..io.entries import Entry
 from ..io.frames import parse_entries
-from ..io.sites import Parsed
 from ..io.sources import Inputs, Layout, PathLike, as_paths, expand, file_entries
+from ..io.structures.entries import Entry
+from ..io.structures.sites import Parsed
+from ..io.tables.writers import check_not_input, folder_writer, table_writer
 from ..io.text import InputError
-from ..io.writers import check_not_input, folder_writer, table_writer
 from .cluster import Cluster, map_on_cluster
 from .rows import TEXT_COLUMNS, result_table, text_columns
 from .summary import Summary

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ..atomic import atomic_path
 from ..io.frames import labelled_entries, parse_entries
-from ..io.sites import Parsed
 from ..io.sources import Inputs, Layout, PathLike, expand
+from ..io.structures.sites import Parsed
+from ..io.tables.writers import check_not_input
 from ..io.text import InputError
-from ..io.writers import check_not_input
 from ..models.model_file import save
 from .representations import ENVIRONMENT, first_step, make_model
 from .rows import is_crystal, reject_unusable

@@ -6,8 +6,8 @@ import spglib
 
 from periodic_cm import KRR, CoulombMatrix, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
 from periodic_cm.datasets import load_qm7, standard_split
+from periodic_cm.geometry.objects import read_batch
 from periodic_cm.geometry.primitive import primitive_cells
-from periodic_cm.geometry.reading import read_batch
 from tests.featurizers.samples import FEATURIZERS, change, disguised
 
 

@@ -9,8 +9,8 @@ from pymatgen.analysis.ewald import EwaldSummation
 from pymatgen.core import Lattice, Structure
 
 from periodic_cm import CoulombMatrix, EwaldSumMatrix
-from periodic_cm.descriptors.matrices import Matrices
-from periodic_cm.descriptors.spectra import write_spectra
+from periodic_cm.descriptors.matrices.spectra import write_spectra
+from periodic_cm.descriptors.matrices.storage import Matrices
 from periodic_cm.geometry.neighbors import SQUARE, site_grid, sites_near
 from tests.featurizers.samples import FEATURIZERS, change, disguised
 

@@ -33,10 +33,10 @@ def edit_package(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "line", "changed"),
     [
-        ("descriptors/sine.py", "EDITED = 1", [True, False, False]),
-        ("descriptors/sine.py", "# A comment.", [False, False, False]),
+        ("descriptors/matrices/sine.py", "EDITED = 1", [True, False, False]),
+        ("descriptors/matrices/sine.py", "# A comment.", [False, False, False]),
         ("models/linalg.py", "EDITED = 1", [False, True, False]),
-        ("spins/sampling.py", "EDITED = 1", [False, False, False]),
+        ("spins/sampling/samplers.py", "EDITED = 1", [False, False, False]),
     ],
 )
 def test_a_key_follows_only_the_source_that_is_used(edit_package, name, line, changed):

@@ -10,8 +10,8 @@ from pymatgen.core import Lattice, Structure
 from scipy import constants
 
 from periodic_cm import CoulombMatrix, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
-from periodic_cm.descriptors.ewald import ewald_matrices
-from periodic_cm.geometry.reading import read_batch
+from periodic_cm.descriptors.matrices.ewald import ewald_matrices
+from periodic_cm.geometry.objects import read_batch
 
 from . import reference
 from .freeze_dscribe import CASES, FROZEN, PERMUTATIONS

@@ -3,7 +3,7 @@ from pymatgen.core import Lattice, Structure
 from pymatgen.io.cif import CifWriter
 
 from periodic_cm.io import read_structures
-from periodic_cm.io.entries import inline_entries
+from periodic_cm.io.structures.entries import inline_entries
 
 from .samples import MIXED, ROCK_SALT, SITE_TAGS, cif, read_one, write
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pymatgen.core import Molecule, Structure
 
 from periodic_cm.io import read_structures
-from periodic_cm.io.entries import inline_entries
+from periodic_cm.io.structures.entries import inline_entries
 
 from .samples import ROCK_SALT, WATER, assert_same, poscar, read_one, text_of, triclinic, write
 

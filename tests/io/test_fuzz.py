@@ -7,8 +7,9 @@ import pytest
 
 from periodic_cm import KRR
 from periodic_cm.io import InputError, text
-from periodic_cm.io.entries import split
-from periodic_cm.models import archive, model_file
+from periodic_cm.io.structures.entries import split
+from periodic_cm.models import model_file
+from periodic_cm.models.storage import archive
 
 from . import fuzz
 

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from periodic_cm.io import InputError, Layout, json_tables, read_structures, read_table
-from periodic_cm.io.numbers import read_numbers
+from periodic_cm.io import InputError, Layout, read_structures, read_table
+from periodic_cm.io.tables import json_tables
+from periodic_cm.io.tables.numbers import read_numbers
 
 from .samples import assert_same, cif, poscar, text_of, triclinic, write
 

@@ -8,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 
 from periodic_cm import KRR, CrystalRegressor, EnvironmentFingerprint
 from periodic_cm.datasets import load_mp3938
-from periodic_cm.models.archive import FORMAT
 from periodic_cm.models.model_file import save
+from periodic_cm.models.storage.archive import FORMAT
 
 from ..featurizers.samples import formaldehyde, perovskite, rock_salt, triclinic
 

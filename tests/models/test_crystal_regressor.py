@@ -13,7 +13,8 @@ from sklearn.model_selection import cross_val_score
 
 from periodic_cm import CrystalRegressor, StructureError
 from periodic_cm.datasets import load_qm7
-from periodic_cm.models import crystal_regressor, solvers
+from periodic_cm.models.crystal import regressor as crystal_regressor
+from periodic_cm.models.crystal.kernel import solvers
 
 from ..featurizers.samples import FCC, disguised, perovskite, rock_salt, triclinic
 

@@ -9,11 +9,11 @@ from pymatgen.core import Element, Lattice, Molecule, Structure
 from sklearn.preprocessing import StandardScaler
 
 from periodic_cm import EnvironmentFingerprint, StructureError
-from periodic_cm.descriptors.environment import LABELS, site_environments
-from periodic_cm.descriptors.environment_elements import ELECTRONEGATIVITY, PROPERTIES, RADIUS, element_table
-from periodic_cm.descriptors.environment_potential import site_potentials
-from periodic_cm.descriptors.environment_shells import CUTOFF
-from periodic_cm.geometry.reading import read_batch
+from periodic_cm.descriptors.sites.elements import ELECTRONEGATIVITY, PROPERTIES, RADIUS, element_table
+from periodic_cm.descriptors.sites.features import LABELS, site_environments
+from periodic_cm.descriptors.sites.potential import site_potentials
+from periodic_cm.descriptors.sites.shells import CUTOFF
+from periodic_cm.geometry.objects import read_batch
 
 from ..featurizers.samples import FCC, disguised, formaldehyde, perovskite, rock_salt, symmetric_crystals, triclinic
 

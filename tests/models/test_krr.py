@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from periodic_cm import KRR
 from periodic_cm.models import linalg
-from periodic_cm.models.krr import MAX_ROWS
+from periodic_cm.models.krr.estimator import MAX_ROWS
 
 
 def padded(n_rows, n_columns=11, seed=0):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from periodic_cm.descriptors.environment import LABELS, site_environments
-from periodic_cm.descriptors.environment_elements import element_table
-from periodic_cm.geometry.reading import read_batch
-from periodic_cm.models import metric as metrics
-from periodic_cm.models import site_kernel, solvers
-from periodic_cm.models.sites import distinct_sites
+from periodic_cm.descriptors.sites.elements import element_table
+from periodic_cm.descriptors.sites.features import LABELS, site_environments
+from periodic_cm.geometry.objects import read_batch
+from periodic_cm.models.crystal.kernel import metric as metrics
+from periodic_cm.models.crystal.kernel import site_kernel, solvers
+from periodic_cm.models.crystal.sites import distinct_sites
 
 from ..featurizers.samples import perovskite
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import signal, stats
 
 from periodic_cm.spins import sample_conserved, sample_gauge, sample_ising
-from periodic_cm.spins.chains import autocorrelation_time
+from periodic_cm.spins.sampling.chains import autocorrelation_time
 
 from . import naive
 

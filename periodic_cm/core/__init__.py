@@ -1,0 +1,1 @@
+"""What every layer needs: compiling, threads, option checks, row errors and limits."""

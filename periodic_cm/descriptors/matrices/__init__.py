@@ -1,0 +1,1 @@
+"""The four matrices, the order of their sites, and their flattening into vectors."""

@@ -1,0 +1,1 @@
+"""What surrounds each site: its features and its bonds."""

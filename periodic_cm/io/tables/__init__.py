@@ -1,0 +1,1 @@
+"""Tables: reading their rows, joining them to structure files, and writing them."""

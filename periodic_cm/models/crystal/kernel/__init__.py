@@ -1,0 +1,1 @@
+"""The site kernel: kernel ridge regression with a learned metric between sites."""

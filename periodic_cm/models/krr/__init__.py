@@ -1,0 +1,1 @@
+"""Kernel ridge regression on any table of features."""

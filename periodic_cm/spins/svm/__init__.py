@@ -1,0 +1,1 @@
+"""Support vector machines whose decision function is an order parameter."""
