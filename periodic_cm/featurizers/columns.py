@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from pymatgen.core import Molecule, PeriodicSite, Site, Structure
 
+from ..geometry.batch import Batch
 from ..geometry.objects import is_structure
 
 
-def as_entries(column: Any) -> list[Any]:
-    """Return the entries of a list, Series, object array, one-column DataFrame or list of 1-tuples."""
+def as_entries(column: Any) -> Any:
+    """Return the entries of a list, Series, object array, one-column DataFrame or list of 1-tuples; or a ``Batch``."""
+    if isinstance(column, Batch):
+        return column
     if type(column) is list and not (column and isinstance(column[0], (tuple, list))):
         return column
     if isinstance(column, pd.DataFrame):

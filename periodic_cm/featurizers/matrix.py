@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from ..core.compiled import Floats, Ints
+from ..core.limits import MAX_MATRIX_SITES
 from ..core.options import check_choice, check_count, check_range
 from ..descriptors.matrices.gradients import matrix_gradient, spectrum_gradient, vector_gradient
 from ..descriptors.matrices.layout import AS_GIVEN, CANONICAL, NOISY, arrange, vector_length
@@ -22,8 +23,7 @@ from .batching import BatchFeaturizerMixin, Progress, check_output_size
 from .columns import as_entries
 from .partitions import is_dask, largest_structures, transform_partitions
 
-MAX_SITES = 10_000
-MAX_MATRIX_ENTRIES = 2 * MAX_SITES**2
+MAX_MATRIX_ENTRIES = 2 * MAX_MATRIX_SITES**2
 
 _RULES = {"sorted": CANONICAL, "eigenvalues": AS_GIVEN, "unsorted": AS_GIVEN, "random": NOISY, "matrix": AS_GIVEN}
 _UNITS = {"bohr": BOHRS_PER_ANGSTROM, "angstrom": 1.0}
@@ -96,7 +96,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         check_choice("cell", self.cell, ("primitive", "given"))
         check_choice("length_unit", self.length_unit, _UNITS)
         if self.max_sites is not None:
-            check_count("max_sites", self.max_sites, MAX_SITES)
+            check_count("max_sites", self.max_sites, MAX_MATRIX_SITES)
         if self.output == "random":
             check_range("noise", self.noise, 0, 1e100)
         if self.sparse and self.output == "matrix":
@@ -110,7 +110,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         if self.cell == "primitive" and np.count_nonzero(batch.lattices):
             batch, targets = primitive_cells(batch, self.n_jobs)
         blocks = self._shape()[0]
-        limit = MAX_SITES if blocks <= 2 else int((MAX_MATRIX_ENTRIES / blocks) ** 0.5)
+        limit = MAX_MATRIX_SITES if blocks <= 2 else int((MAX_MATRIX_ENTRIES / blocks) ** 0.5)
         return self._at_most(batch, limit, "the limit of {}. Use a smaller cell, or EnvironmentFingerprint."), targets
 
     def _at_most(self, batch: Batch, limit: int, advice: str) -> Batch:

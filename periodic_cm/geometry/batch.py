@@ -1,12 +1,12 @@
 """Many cells as a few flat arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..core.compiled import Floats, Ints
 from ..core.threads import thread_count, thread_map
@@ -20,9 +20,17 @@ _MAX_PART_COST = 3e7
 _MIN_PARTS = 4  # Starting threads for fewer costs more than it gains.
 
 
+def _taken(values: dict[int, Result], places: Ints) -> dict[int, Result]:
+    """Renumber a sparse column for a choice of its places."""
+    hits = np.flatnonzero(np.isin(places, list(values))).tolist() if values else []
+    return {at: values[int(places[at])] for at in hits}
+
+
 @dataclass(slots=True)
 class Batch:
     """Crystals and molecules as flat arrays. Row ``r`` owns sites ``offsets[r]:offsets[r + 1]``.
+
+    ``read_batch`` and ``make_batch`` return validated batches, which featurizers and models take as they are.
 
     Attributes:
         lattices: (rows, 3, 3), lattice vectors as rows, in Å. All zero for a molecule.
@@ -69,6 +77,31 @@ class Batch:
             {s - first: self.mixtures[s] for s in range(first, last) if s in self.mixtures} if self.mixtures else {},
             {r - start: self.errors[r] for r in range(start, stop) if r in self.errors} if self.errors else {},
         )
+
+    def take(self, rows: ArrayLike) -> "Batch":
+        """A copy of some rows, given by position or by a mask. A position may repeat."""
+        chosen = np.arange(len(self))[np.asarray(rows) if np.size(rows) else slice(0)]
+        sizes = self.sizes[chosen]
+        offsets = np.concatenate(([0], np.cumsum(sizes)))
+        sites = np.repeat(self.offsets[chosen] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        mixtures, errors = _taken(self.mixtures, sites), _taken(self.errors, chosen)
+        return Batch(self.lattices[chosen], offsets, self.positions[sites], self.charges[sites], mixtures, errors)
+
+    @staticmethod
+    def concatenate(batches: Sequence["Batch"]) -> "Batch":
+        """The rows of all the batches, in order."""
+        lattices, offsets, positions, charges = [np.empty((0, 3, 3))], [np.zeros(1, np.int64)], [np.empty((0, 3))], []
+        mixtures, errors, rows, sites = {}, {}, 0, 0
+        for batch in batches:
+            lattices.append(batch.lattices)
+            offsets.append(batch.offsets[1:] + sites)
+            positions.append(batch.positions)
+            charges.append(batch.charges)
+            mixtures.update({sites + site: mixture for site, mixture in batch.mixtures.items()})
+            errors.update({rows + row: error for row, error in batch.errors.items()})
+            rows, sites = rows + len(batch), sites + len(batch.charges)
+        join = np.concatenate
+        return Batch(join(lattices), join(offsets), join(positions), join([np.empty(0), *charges]), mixtures, errors)
 
     def with_first_sites(self, sizes: Ints) -> "Batch":
         """A copy in which each row keeps only its first ``sizes[row]`` sites."""

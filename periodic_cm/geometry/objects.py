@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain, groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,12 @@ from pymatgen.core import Element, IMolecule, IStructure
 
 from ..core.compiled import Floats
 from .batch import Batch, Mixture
-from .validation import CARTESIAN, FRACTIONAL, MOLECULE, validate
-
-MAX_INPUT_SITES = 1_000_000
+from .validation import CARTESIAN, FRACTIONAL, MOLECULE, validate, with_vacuum
 
 _NO_LATTICE = np.zeros((3, 3))
-_PARTLY_PERIODIC = (
-    "the structure is periodic along only some axes. Add vacuum along the others and make all three periodic, "
-    "or make none periodic."
+_NOT_PERIODIC = (
+    "the structure has no lattice, and this representation is periodic. "
+    "Use CoulombMatrix for molecules, or give it a cell (for ase.Atoms, also set pbc=True)."
 )
 
 
@@ -37,10 +35,6 @@ class _Reader:
         self.errors: dict[int, str] = {}
 
     def add_row(self, lattice: Any, kind: int, size: int) -> None:
-        if size > MAX_INPUT_SITES:
-            self.errors[len(self.kinds)] = (
-                f"it has {size} sites, over the limit of {MAX_INPUT_SITES}. Use a smaller cell."
-            )
         self.lattices.append(lattice)
         self.kinds.append(kind)
         self.offsets.append(self.offsets[-1] + size)
@@ -58,17 +52,33 @@ class _Reader:
     def read_atoms(self, entries: Sequence[Any]) -> None:
         for atoms in entries:
             arrays, pbc = atoms.arrays, atoms.pbc.tobytes()
-            if pbc not in (b"\0\0\0", b"\1\1\1"):
-                self.errors[len(self.kinds)] = _PARTLY_PERIODIC
             numbers = arrays["numbers"]
             if "occupancy" in atoms.info:
                 numbers = self._read_occupancies(atoms)
             self.coordinates.append(arrays["positions"].ravel())
             self.charges.append(numbers)
-            if pbc[0]:
+            if pbc == b"\1\1\1":
                 self.add_row(atoms.cell.array, CARTESIAN, len(numbers))
             else:
-                self.add_row(_NO_LATTICE, MOLECULE, len(numbers))
+                self._add_open_row(atoms.cell.array, arrays["positions"], pbc)
+
+    def _add_open_row(self, lattice: Any, positions: Floats, pbc: Sequence[int]) -> None:
+        if any(pbc):
+            self.add_row(with_vacuum(lattice, positions, list(pbc)), CARTESIAN, len(positions))
+        else:
+            self.add_row(_NO_LATTICE, MOLECULE, len(positions))
+
+    def read_dictionaries(self, entries: Sequence[dict[str, Any]]) -> None:
+        for entry in entries:
+            try:
+                # Without the properties, whose "@module" pymatgen would import.
+                plain = entry | {"sites": [site | {"properties": {}} for site in entry["sites"]], "properties": {}}
+                structure = (IStructure if entry.get("lattice") else IMolecule).from_dict(plain)
+            except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+                self.errors[len(self.kinds)] = f"the dictionary is not from a structure's as_dict() ({error!r})."
+                self.add_row(_NO_LATTICE, MOLECULE, 0)
+            else:
+                _method_for(type(structure))(self, [structure])  # type: ignore[arg-type]
 
     def _read_occupancies(self, atoms: Any) -> Any:
         # ASE shows a mixed site as its main element, and keeps the truth in `info` under the site's kind or tag.
@@ -81,12 +91,15 @@ class _Reader:
         return numbers
 
     def read_structures(self, entries: Sequence[IStructure]) -> None:
-        for structure in entries:
-            lattice = structure.lattice
-            if not all(lattice.pbc):
-                self.errors[len(self.kinds)] = _PARTLY_PERIODIC
-            self.add_row(lattice.matrix, FRACTIONAL, len(structure.sites))
-        self._read_sites(entries, "frac_coords")
+        for periodic, run in groupby(entries, lambda structure: all(structure.lattice.pbc)):
+            structures = list(run)
+            for structure in structures:
+                lattice = structure.lattice
+                if periodic:
+                    self.add_row(lattice.matrix, FRACTIONAL, len(structure.sites))
+                else:
+                    self._add_open_row(lattice.matrix, structure.cart_coords, lattice.pbc)
+            self._read_sites(structures, "frac_coords" if periodic else "coords")
 
     def read_molecules(self, entries: Sequence[IMolecule]) -> None:
         for molecule in entries:
@@ -117,16 +130,6 @@ class _Reader:
         self.mixtures[row, site] = tuple(merged.items())
         return sum(z * share for z, share in merged.items())
 
-    def reject_disorder(self) -> None:
-        for row, group in groupby(self.mixtures.items(), lambda item: item[0][0]):
-            sites = [(site, mixture) for (_, site), mixture in group]
-            kinds = dict.fromkeys(", ".join(f"{Element.from_Z(z)} {share:.3g}" for z, share in m) for _, m in sites)
-            self.errors.setdefault(
-                row,
-                f"{len(sites)} site(s) have partial or mixed occupancy, first site {sites[0][0]} "
-                f"({'; '.join(list(kinds)[:5])}). Pass disorder='average' to weight by occupancy, or order the sites.",
-            )
-
 
 def _is_ordered(mixture: list[tuple[int, float]]) -> bool:
     return len(mixture) == 1 and abs(mixture[0][1] - 1) < 1e-8
@@ -142,6 +145,8 @@ def _method_for(kind: type) -> Callable[[_Reader, Sequence[Any]], None]:
         return _Reader.read_structures
     if issubclass(kind, IMolecule):
         return _Reader.read_molecules
+    if issubclass(kind, dict):
+        return _Reader.read_dictionaries
     # By name, so that ASE is imported only by those who use it.
     if any(base.__module__ == "ase.atoms" and base.__name__ == "Atoms" for base in kind.__mro__):
         return _Reader.read_atoms
@@ -150,39 +155,63 @@ def _method_for(kind: type) -> Callable[[_Reader, Sequence[Any]], None]:
 
 def is_structure(entry: object) -> bool:
     """Whether this is a pymatgen ``Structure`` or ``Molecule``, or ``ase.Atoms``."""
-    return _method_for(type(entry)) is not _Reader.read_others  # type: ignore[arg-type]
+    return not isinstance(entry, dict) and _method_for(type(entry)) is not _Reader.read_others  # type: ignore[arg-type]
 
 
-def read_batch(
-    entries: Sequence[Any], disorder: str = "error", *, need_lattice: bool = False, n_jobs: int | None = None
-) -> Batch:
-    """Copy structures into one batch. Nothing is raised for a bad row: it is emptied and listed in ``errors``.
+def disorder_errors(batch: Batch, way_out: str = "Pass disorder='average'") -> dict[int, str]:
+    """Say, for each row with partly occupied sites, what they hold."""
+    errors, sites = {}, sorted(batch.mixtures)
+    rows = np.searchsorted(batch.offsets, sites, side="right") - 1
+    for row, group in groupby(zip(rows.tolist(), sites, strict=True), itemgetter(0)):
+        held = [site for _, site in group]
+        mixtures = list(dict.fromkeys(batch.mixtures[site] for site in held))[:5]
+        kinds = "; ".join(", ".join(f"{Element.from_Z(z)} {share:.3g}" for z, share in m) for m in mixtures)
+        errors[row] = (
+            f"{len(held)} site(s) have partial or mixed occupancy, first site {held[0] - batch.offsets[row]} "
+            f"({kinds}). {way_out} to weight by occupancy, or order the sites."
+        )
+    return errors
 
-    Args:
-        entries: pymatgen ``Structure`` and ``Molecule`` objects and ``ase.Atoms``, in any mix.
-        disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights Z by occupancy.
-        need_lattice: Reject molecules.
-        n_jobs: Threads for the checks.
-    """
-    if disorder not in ("error", "average"):
-        raise ValueError(f"disorder must be 'error' or 'average', not {disorder!r}")
+
+def _read_objects(entries: Sequence[Any], n_jobs: int | None) -> Batch:
     reader = _Reader()
     if len(entries) == 1:
         _method_for(type(entries[0]))(reader, entries)  # type: ignore[arg-type]
     else:
         for kind, run in groupby(entries, type):
             _method_for(kind)(reader, list(run))
-    offsets = np.array(reader.offsets, np.int64)
     batch = Batch(
         np.array(reader.lattices or np.empty((0, 3, 3)), float),
-        offsets,
+        np.array(reader.offsets, np.int64),
         _joined(reader.coordinates).reshape(-1, 3),
         _joined(reader.charges),
-        {},
+        {reader.offsets[row] + site: mixture for (row, site), mixture in reader.mixtures.items()},
         reader.errors,
     )
-    if reader.mixtures:
-        batch.mixtures = {int(offsets[row]) + site: mixture for (row, site), mixture in reader.mixtures.items()}
-        if disorder == "error":
-            reader.reject_disorder()
-    return validate(batch, np.frombuffer(reader.kinds, np.uint8), need_lattice, n_jobs)
+    return validate(batch, np.frombuffer(reader.kinds, np.uint8), n_jobs)
+
+
+def read_batch(
+    entries: Sequence[Any] | Batch, disorder: str = "error", *, need_lattice: bool = False, n_jobs: int | None = None
+) -> Batch:
+    """Copy structures into one batch. Nothing is raised for a bad row: it is emptied and listed in ``errors``.
+
+    Args:
+        entries: pymatgen ``Structure`` and ``Molecule`` objects, their ``as_dict()`` and ``ase.Atoms``, in any mix.
+            Or a batch, which is not validated again; the result may share its arrays.
+        disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights Z by occupancy.
+        need_lattice: Reject molecules.
+        n_jobs: Threads for the checks.
+    """
+    if disorder not in ("error", "average"):
+        raise ValueError(f"disorder must be 'error' or 'average', not {disorder!r}")
+    if isinstance(entries, Batch):
+        batch = Batch(*entries.arrays, entries.mixtures, dict(entries.errors))
+    else:
+        batch = _read_objects(entries, n_jobs)
+    if batch.mixtures and disorder == "error":
+        batch = batch.rejecting(disorder_errors(batch))
+    # One valid lattice settles a single row, in a tenth of the time.
+    if need_lattice and not (len(batch.lattices) == 1 and np.count_nonzero(batch.lattices)):
+        batch = batch.rejecting(dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), _NOT_PERIODIC))
+    return batch

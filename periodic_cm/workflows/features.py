@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from sklearn.base import clone
 
 from ..core.errors import StructureError
-from ..featurizers.matrix import MAX_SITES
+from ..core.limits import MAX_MATRIX_SITES
 from ..io.sources import Inputs, Layout, PathLike, check_file
 from ..io.tables.rows import parquet_parts, table_rows
 from ..io.text import InputError, excerpt, reason, suffix
@@ -89,7 +89,9 @@ def _matching(featurizer: Any, earlier: Path) -> Any:
         def known(sites: int) -> bool:
             return _padded(featurizer, sites).feature_labels()[-1] in columns
 
-        bound = next((2**power for power in range(MAX_SITES.bit_length()) if not known(2**power)), MAX_SITES)
+        bound = next(
+            (2**power for power in range(MAX_MATRIX_SITES.bit_length()) if not known(2**power)), MAX_MATRIX_SITES
+        )
         featurizer = _padded(featurizer, max(1, bisect_left(range(1, bound + 1), True, key=lambda n: not known(n))))
     labels = featurizer.feature_labels()
     kind = labels[0].split()[0]

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
-from pymatgen.core import Lattice, Molecule, Structure
+from pymatgen.core import Molecule, Structure
 from sklearn.exceptions import NotFittedError
 
 from periodic_cm import CoulombMatrix, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix, StructureError
@@ -36,7 +36,6 @@ def bad_structures():
         (pair(lattice=np.zeros((3, 3))), "lattice is flat or missing"),
         (pair(lattice=4e-10 * np.eye(3)), "lattice is flat"),
         (pair(lattice=1e6 * np.eye(3)), "Check the length unit"),
-        (pair(lattice=Lattice(4 * np.eye(3), pbc=(True, True, False))), "only some axes"),
         (Structure(np.eye(3), [], []), "no sites"),
         (None, "missing"),
         (np.nan, "missing"),

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.compiled import Floats, Ints, kernel
+from ...core.limits import MAX_ENVIRONMENT_SITES
 from ...geometry.batch import Batch
 from ...geometry.lattice import determinant
 from . import shells
 from .elements import ANION_CHARGE, ELECTRONEGATIVITY, PROPERTIES, RADIUS, SHARED, VALENCE
 from .potential import site_potentials
 
-MAX_SITES = 100_000
 MIN_VOLUME = 0.5  # Å³ a site: a tenth of diamond's.
 SITE_COST = 5000  # Rough nanoseconds.
 
@@ -91,10 +91,12 @@ def _volumes(lattices: Floats) -> Floats:
 def within_limits(batch: Batch) -> Batch:
     """Reject the rows that are too large, or so dense that a site would have thousands of neighbours."""
     sizes, volumes, errors = batch.sizes, _volumes(batch.lattices), {}
-    for row in np.flatnonzero((sizes > MAX_SITES) | ((volumes > 0) & (volumes < MIN_VOLUME * sizes))).tolist():
+    for row in np.flatnonzero(
+        (sizes > MAX_ENVIRONMENT_SITES) | ((volumes > 0) & (volumes < MIN_VOLUME * sizes))
+    ).tolist():
         errors[row] = (
-            f"it has {sizes[row]} sites, over the limit of {MAX_SITES}. Use a smaller cell."
-            if sizes[row] > MAX_SITES
+            f"it has {sizes[row]} sites, over the limit of {MAX_ENVIRONMENT_SITES}. Use a smaller cell."
+            if sizes[row] > MAX_ENVIRONMENT_SITES
             else f"it has {volumes[row] / sizes[row]:.2g} Å³ a site, below the limit {MIN_VOLUME}. Give lengths in Å."
         )
     return batch.rejecting(errors)
