@@ -33,8 +33,8 @@ class CoulombMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
         "dscribe": {"length_unit": "angstrom"},
     }
 
-    def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
-        return coulomb_matrices(batch, unit, with_slopes)
+    def _matrices(self, batch: Batch, unit: float, with_derivatives: bool) -> Matrices:
+        return coulomb_matrices(batch, unit, with_derivatives)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

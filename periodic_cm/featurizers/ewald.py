@@ -74,9 +74,9 @@ class EwaldSumMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
         check_choice("diagonal", self.diagonal, ("ewald", "atomic"))
         check_range("accuracy", self.accuracy, 1e-16, 0.1)
 
-    def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
+    def _matrices(self, batch: Batch, unit: float, with_derivatives: bool) -> Matrices:
         paper_form, atomic_diagonal = self.form == "paper", self.diagonal == "atomic"
-        return ewald_matrices(batch, unit, float(self.accuracy), paper_form, atomic_diagonal, with_slopes)
+        return ewald_matrices(batch, unit, float(self.accuracy), paper_form, atomic_diagonal, with_derivatives)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

@@ -76,8 +76,8 @@ class ExtendedCoulombMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
     def _shape(self) -> tuple[int, int]:
         return (int(self.n_cells), 0) if self.layout == "cells" else (0, int(self.n_neighbors) + 1)
 
-    def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
-        return extended_matrices(batch, unit, *self._shape(), with_slopes)
+    def _matrices(self, batch: Batch, unit: float, with_derivatives: bool) -> Matrices:
+        return extended_matrices(batch, unit, *self._shape(), with_derivatives)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

@@ -84,7 +84,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         options = {"cell": "given"} | cls._presets[preset] | options
         return cls(**options)
 
-    def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
+    def _matrices(self, batch: Batch, unit: float, with_derivatives: bool) -> Matrices:
         raise NotImplementedError
 
     def _shape(self) -> tuple[int, int]:
@@ -188,10 +188,10 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         return int(2**31 * (state if isinstance(state, np.random.Generator) else check_random_state(state)).random())
 
     def _arranged(
-        self, batch: Batch, rule: int, seed: int = 0, features: Floats = _NO_FEATURES, with_slopes: bool = False
+        self, batch: Batch, rule: int, seed: int = 0, features: Floats = _NO_FEATURES, with_derivatives: bool = False
     ) -> tuple[Matrices, Ints, Ints]:
         """The matrices, where each row's chosen variant starts, and the order of the sites."""
-        matrices = self._matrices(batch, _UNITS[self.length_unit], with_slopes)
+        matrices = self._matrices(batch, _UNITS[self.length_unit], with_derivatives)
         noise = float(self.noise) if rule == NOISY else 0.0
         chosen, orders = arrange(matrices, batch.offsets, rule, noise, seed, features)
         return matrices, chosen, orders
@@ -199,7 +199,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
     def _fill(self, batch: Batch, features: NDArray[Any], seed: int) -> None:
         if self.output == "eigenvalues":
             matrices, chosen, _ = self._arranged(batch, AS_GIVEN)
-            write_spectra(matrices, chosen, batch.offsets, features)
+            write_spectra(matrices, chosen, batch.sizes, features)
         elif self.output == "matrix":
             matrices, chosen, _ = self._arranged(batch, AS_GIVEN)
             offsets = batch.offsets.tolist()
@@ -262,16 +262,16 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         length = n * (n * blocks + width) if self.output == "matrix" else int(self._length(self._padded_sites()))
         check_output_size(copies * n * 3 * length, "Use output='eigenvalues' or a smaller cell.")
         seed = self._seed() if self.output == "random" else 0
-        matrices, chosen, order = self._arranged(batch, _RULES[self.output], seed, with_slopes=True)
+        matrices, chosen, order = self._arranged(batch, _RULES[self.output], seed, with_derivatives=True)
         gradient: Floats = np.zeros((n, 3, length))
-        slopes = matrices.slopes[chosen[0] :]
+        derivatives = matrices.derivatives[chosen[0] :]
         if self.output == "matrix":
-            matrix_gradient(slopes, gradient)
+            matrix_gradient(derivatives, gradient)
             gradient = gradient.reshape(n, 3, n, -1)
         elif self.output == "eigenvalues":
-            spectrum_gradient(matrices.at(chosen[0], n), slopes, blocks == 1, gradient)
+            spectrum_gradient(matrices.at(chosen[0], n), derivatives, blocks == 1, gradient)
         else:
-            vector_gradient(slopes, order, blocks, width, gradient)
+            vector_gradient(derivatives, order, blocks, width, gradient)
         # A site of the primitive cell is the mean of its copies.
         return gradient if copies == 1 else gradient[targets] / copies
 

@@ -32,8 +32,8 @@ class SineMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
         "dscribe": {"length_unit": "angstrom"},
     }
 
-    def _matrices(self, batch: Batch, unit: float, with_slopes: bool) -> Matrices:
-        return sine_matrices(batch, unit, self.cell == "primitive", with_slopes)
+    def _matrices(self, batch: Batch, unit: float, with_derivatives: bool) -> Matrices:
+        return sine_matrices(batch, unit, self.cell == "primitive", with_derivatives)
 
     def citations(self) -> list[str]:
         """The papers to cite, as BibTeX."""

@@ -8,6 +8,8 @@ from ..core.compiled import Floats, kernel
 
 # Squared lengths and dot products this close, as a share of the shortest squared length, count as tied.
 BASIS_TOLERANCE = 1e-2
+# Each pass of a reduction shortens vectors by a factor, so even the most skewed cell needs far fewer.
+_MAX_PASSES = 1000
 
 # One of each ± pair of the 26 neighbouring cells. For a reduced basis they hold every face of the Voronoi cell.
 _STEPS = np.array([(i, j, k) for i in (0, 1) for j in (0, 1, -1) for k in (0, 1, -1) if (i, j, k) > (0, 0, 0)], float)
@@ -57,8 +59,7 @@ def reduce_lattice(lattice: Floats) -> Floats:
     for k in range(3):
         for x in range(3):
             cell[k, x] = lattice[k, x]
-    shortened = True
-    while shortened:
+    for _ in range(_MAX_PASSES):
         shortened = False
         for k in range(3):
             u, v = (k + 1) % 3, (k + 2) % 3
@@ -70,6 +71,10 @@ def reduce_lattice(lattice: Floats) -> Floats:
                     shortened = True
                     for x in range(3):
                         cell[k, x] -= np.rint(steps) * (p * cell[u, x] + q * cell[v, x])
+        if not shortened:
+            break
+    if shortened:  # Only rounding errors keep a cell from settling. Validation rejects this one as flat.
+        return np.zeros((3, 3))
     for k in (0, 1, 0):
         if dot(cell, k, k) > dot(cell, k + 1, k + 1):
             for x in range(3):
@@ -90,8 +95,7 @@ def short_vectors(cell: Floats) -> Floats:
 @kernel
 def nearest_image(steps: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
     """The shortest vector that differs from (x, y, z) by a lattice vector. ``steps`` is from ``short_vectors``."""
-    moved = True
-    while moved:
+    for _ in range(_MAX_PASSES):
         moved = False
         for s in range(13):
             along, square = x * steps[s, 0] + y * steps[s, 1] + z * steps[s, 2], dot(steps, s, s)
@@ -99,6 +103,8 @@ def nearest_image(steps: Floats, x: float, y: float, z: float) -> tuple[float, f
                 moved = True
                 count = np.rint(along / square)
                 x, y, z = x - count * steps[s, 0], y - count * steps[s, 1], z - count * steps[s, 2]
+        if not moved:
+            break
     return x, y, z
 
 

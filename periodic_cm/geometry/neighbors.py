@@ -123,8 +123,9 @@ def sites_near(grid: Grid, i: int, radius: float, found: Floats) -> tuple[Floats
     Returns:
         ``found``, or a larger array if it was too short, with the columns X, Y, Z, SQUARE and SITE; and the count.
     """
-    while True:
+    for _ in range(2):  # The second search has room for all.
         count = _search(grid, i, radius, found)
         if count < len(found):
-            return found, count
+            break
         found = np.empty((2 * count + 1, 5))
+    return found, count

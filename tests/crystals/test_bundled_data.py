@@ -74,3 +74,13 @@ def test_error_of_the_paper_on_qm7():
     train, test = standard_split(len(y), 0)
     predicted = KRR(sigma=2.5e3, alpha=1e-6).fit(features[train], y[train]).predict(features[test])
     assert np.abs(predicted - y[test]).mean() < 0.02
+
+
+@pytest.mark.parametrize("cell", ["primitive", "given"])
+@pytest.mark.parametrize("kind", [CoulombMatrix, SineMatrix, EwaldSumMatrix])
+def test_eigenvalues_of_every_crystal_are_lapacks(mp3938, kind, cell):
+    spectra = kind("eigenvalues", cell=cell).fit_transform(mp3938.structure)
+    matrices = kind("matrix", cell=cell).transform(mp3938.structure)[:, 0]
+    for spectrum, matrix in zip(spectra, matrices, strict=True):
+        assert abs(np.sort(spectrum[: len(matrix)]) - np.linalg.eigvalsh(matrix)).max() <= 1e-12 * abs(spectrum[0])
+    assert (np.diff(abs(spectra)) <= 1e-6 * abs(spectra[:, :1])).all()

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.compiled import Floats, Ints, kernel
 from ...geometry.batch import Batch
 from ...geometry.lattice import determinant, nearest_image, reduce_lattice, short_vectors
-from .storage import Matrices, blank_matrices, self_term, set_pair_slope
+from .storage import Matrices, blank_matrices, self_term, set_pair_derivative
 
 
 @kernel
@@ -38,14 +38,14 @@ def _fill(
     charges: Floats,
     values: Floats,
     starts: Ints,
-    slopes: Floats,
+    derivatives: Floats,
     unit: float,
 ) -> None:
     for row in range(len(lattices)):
         r, z = positions[offsets[row] : offsets[row + 1]], charges[offsets[row] : offsets[row + 1]]
         n, start = len(z), starts[row]
         periodic = n > 0 and determinant(lattices[row]) != 0
-        if not (periodic or len(slopes)):
+        if not (periodic or len(derivatives)):
             _whole_rows(r, z, unit, values[start:])
             continue
         steps = short_vectors(reduce_lattice(lattices[row])) if periodic else r
@@ -57,13 +57,13 @@ def _fill(
                     dx, dy, dz = nearest_image(steps, dx, dy, dz)
                 value = _repulsion(z[i] * z[j], dx, dy, dz, unit)
                 values[start + i * n + j] = values[start + j * n + i] = value
-                if len(slopes):
+                if len(derivatives):
                     rate = -value / (dx * dx + dy * dy + dz * dz)
-                    set_pair_slope(slopes, start, n, i, j, rate * dx, rate * dy, rate * dz)
+                    set_pair_derivative(derivatives, start, n, i, j, rate * dx, rate * dy, rate * dz)
 
 
-def coulomb_matrices(batch: Batch, unit: float, with_slopes: bool = False) -> Matrices:
+def coulomb_matrices(batch: Batch, unit: float, with_derivatives: bool = False) -> Matrices:
     """Zi Zj / r, with r to the nearest image in a crystal. ``unit`` is the number of length units in 1 Å."""
-    matrices = blank_matrices(batch.offsets, with_slopes)
+    matrices = blank_matrices(batch.offsets, with_derivatives)
     _fill(*batch.arrays, *matrices[:3], unit)
     return matrices

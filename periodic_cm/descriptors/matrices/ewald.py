@@ -7,7 +7,7 @@ import numpy as np
 from ...core.compiled import Floats, Ints, kernel
 from ...geometry.batch import Batch
 from ...geometry.lattice import determinant, dot, dual, fraction, reduce_lattice
-from .storage import Matrices, blank_matrices, self_term, set_pair_slope
+from .storage import Matrices, blank_matrices, self_term, set_pair_derivative
 
 Triple = tuple[float, float, float]
 
@@ -139,7 +139,7 @@ def _short_range(images: Floats, count: int, a: float) -> float:
 
 
 @kernel
-def _short_range_slope(images: Floats, count: int, a: float) -> Triple:
+def _short_range_derivative(images: Floats, count: int, a: float) -> Triple:
     x = y = z = 0.0
     for f in range(count):
         square = images[f, 3]
@@ -158,7 +158,7 @@ def _long_range(table: Floats, i: int, j: int) -> float:
 
 
 @kernel
-def _long_range_slope(table: Floats, waves: Floats, i: int, j: int) -> Triple:
+def _long_range_derivative(table: Floats, waves: Floats, i: int, j: int) -> Triple:
     m = len(waves)
     x = y = z = 0.0
     for g in range(m):
@@ -176,7 +176,7 @@ def _interaction_matrix(
     accuracy: float,
     unit: float,
     values: Floats,
-    slopes: Floats,
+    derivatives: Floats,
 ) -> None:
     """Eq. 17 with the constant that makes it independent of ``a``. The upper triangle sums to the Ewald energy."""
     n = len(z)
@@ -207,10 +207,10 @@ def _interaction_matrix(
                 continue
             factor = z[i] * z[j] / unit
             values[i * n + j] = values[j * n + i] = factor * total
-            if len(slopes):
-                sx, sy, sz = _short_range_slope(images, count, a)
-                gx, gy, gz = _long_range_slope(table, waves, i, j)
-                set_pair_slope(slopes, 0, n, i, j, factor * (sx + gx), factor * (sy + gy), factor * (sz + gz))
+            if len(derivatives):
+                sx, sy, sz = _short_range_derivative(images, count, a)
+                gx, gy, gz = _long_range_derivative(table, waves, i, j)
+                set_pair_derivative(derivatives, 0, n, i, j, factor * (sx + gx), factor * (sy + gy), factor * (sz + gz))
         values[i * n + i] = z[i] * z[i] * own_images / unit
 
 
@@ -234,7 +234,7 @@ def _fill(
     charges: Floats,
     values: Floats,
     starts: Ints,
-    slopes: Floats,
+    derivatives: Floats,
     unit: float,
     accuracy: float,
     screening: float,
@@ -247,7 +247,7 @@ def _fill(
             continue
         matrix, volume = values[starts[row] :], abs(determinant(lattices[row]))
         a = screening / volume ** (1 / 3)
-        _interaction_matrix(lattices[row], r, z, a, accuracy, unit, matrix, slopes[starts[row] :])
+        _interaction_matrix(lattices[row], r, z, a, accuracy, unit, matrix, derivatives[starts[row] :])
         if paper_form:
             _shift_to_paper_form(z, volume * unit**3, matrix)
         if atomic_diagonal:
@@ -261,10 +261,10 @@ def ewald_matrices(
     accuracy: float,
     paper_form: bool = False,
     atomic_diagonal: bool = False,
-    with_slopes: bool = False,
+    with_derivatives: bool = False,
     screening: float = SCREENING,
 ) -> Matrices:
     """The Ewald sum matrices of a batch. ``unit`` is the number of length units in 1 Å."""
-    matrices = blank_matrices(batch.offsets, with_slopes)
+    matrices = blank_matrices(batch.offsets, with_derivatives)
     _fill(*batch.arrays, *matrices[:3], unit, accuracy, screening, paper_form, atomic_diagonal)
     return matrices

@@ -8,10 +8,11 @@ from ...core.compiled import Floats, Ints, kernel
 from ...geometry.batch import Batch
 from ...geometry.lattice import determinant
 from ...geometry.neighbors import SITE, SQUARE, X, Y, Z, site_grid, sites_near
-from .storage import Matrices, blank_matrices, self_term, set_slope
+from .storage import Matrices, blank_matrices, self_term, set_derivative
 
 # In length units. Past it exp(-r) is under 3e-16, and the entry is taken as zero.
 REACH = 36.0
+_MAX_WIDENINGS = 100  # Each is by a fifth or more, so these take a search from 1e-6 Å to the reach.
 
 
 @kernel
@@ -31,13 +32,13 @@ def _insert(keys: Floats, items: Ints, size: int, key: float, item: int) -> int:
 
 @kernel
 def _set_entry(
-    values: Floats, slopes: Floats, entry: int, z: Floats, i: int, found: Floats, f: int, unit: float
+    values: Floats, derivatives: Floats, entry: int, z: Floats, i: int, found: Floats, f: int, unit: float
 ) -> None:
     j, r = int(found[f, SITE]), math.sqrt(found[f, SQUARE])
     values[entry] = z[i] * z[j] * math.exp(-unit * r)
-    if len(slopes):
+    if len(derivatives):
         rate = -unit * values[entry] / r
-        set_slope(slopes, entry, i, j, rate * found[f, X], rate * found[f, Y], rate * found[f, Z])
+        set_derivative(derivatives, entry, i, j, rate * found[f, X], rate * found[f, Y], rate * found[f, Z])
 
 
 @kernel
@@ -48,7 +49,7 @@ def _radius_holding(count: float, volume: float, unit: float) -> float:
 
 @kernel
 def _neighbor_matrix(
-    lattice: Floats, positions: Floats, z: Floats, width: int, unit: float, values: Floats, slopes: Floats
+    lattice: Floats, positions: Floats, z: Floats, width: int, unit: float, values: Floats, derivatives: Floats
 ) -> None:
     """Each row is the self term, then the site's largest entries over all sites and images."""
     n = len(z)
@@ -66,7 +67,7 @@ def _neighbor_matrix(
     keys, items = np.empty(width - 1), np.empty(width - 1, np.int64)
     radius = min(guess, 10.0)
     for i in range(n):
-        while True:
+        for _ in range(_MAX_WIDENINGS):
             found, count = sites_near(grid, i, radius, found)
             last_try = radius >= REACH / unit
             size = 0
@@ -82,12 +83,12 @@ def _neighbor_matrix(
             radius = min(1.08 * keys[size - 1], REACH / unit)
         values[i * width] = self_term(z[i])
         for k in range(size):
-            _set_entry(values, slopes, i * width + 1 + k, z, i, found, items[k], unit)
+            _set_entry(values, derivatives, i * width + 1 + k, z, i, found, items[k], unit)
 
 
 @kernel
 def _cell_matrix(
-    lattice: Floats, positions: Floats, z: Floats, cells: int, unit: float, values: Floats, slopes: Floats
+    lattice: Floats, positions: Floats, z: Floats, cells: int, unit: float, values: Floats, derivatives: Floats
 ) -> None:
     """Block c pairs site i with its c-th nearest image of site j. Site i's nearest image of itself is the self term."""
     n = len(z)
@@ -97,7 +98,7 @@ def _cell_matrix(
     keys, items, sizes = np.empty((n, cells)), np.empty((n, cells), np.int64), np.empty(n, np.int64)
     for i in range(n):
         radius = guess
-        while True:
+        for _ in range(_MAX_WIDENINGS):
             for j in range(n):
                 sizes[j] = 0
             sizes[i], keys[i, 0] = 1, 0.0
@@ -114,7 +115,7 @@ def _cell_matrix(
         values[i * cells * n + i] = self_term(z[i])
         for j in range(n):
             for c in range(1 if i == j else 0, sizes[j]):
-                _set_entry(values, slopes, (i * cells + c) * n + j, z, i, found, items[j, c], unit)
+                _set_entry(values, derivatives, (i * cells + c) * n + j, z, i, found, items[j, c], unit)
 
 
 @kernel
@@ -125,7 +126,7 @@ def _fill(
     charges: Floats,
     values: Floats,
     starts: Ints,
-    slopes: Floats,
+    derivatives: Floats,
     cells: int,
     width: int,
     unit: float,
@@ -133,13 +134,13 @@ def _fill(
     for row in range(len(lattices)):
         r, z = positions[offsets[row] : offsets[row + 1]], charges[offsets[row] : offsets[row + 1]]
         if len(z) and cells:
-            _cell_matrix(lattices[row], r, z, cells, unit, values[starts[row] :], slopes[starts[row] :])
+            _cell_matrix(lattices[row], r, z, cells, unit, values[starts[row] :], derivatives[starts[row] :])
         elif len(z):
-            _neighbor_matrix(lattices[row], r, z, width, unit, values[starts[row] :], slopes[starts[row] :])
+            _neighbor_matrix(lattices[row], r, z, width, unit, values[starts[row] :], derivatives[starts[row] :])
 
 
-def extended_matrices(batch: Batch, unit: float, cells: int, width: int, with_slopes: bool = False) -> Matrices:
+def extended_matrices(batch: Batch, unit: float, cells: int, width: int, with_derivatives: bool = False) -> Matrices:
     """Matrices of ``cells`` blocks or, if that is 0, of ``width`` columns. ``unit`` is the length units in 1 Å."""
-    matrices = blank_matrices(batch.offsets, with_slopes, cells, width)
+    matrices = blank_matrices(batch.offsets, with_derivatives, cells, width)
     _fill(*batch.arrays, *matrices[:3], cells, width, unit)
     return matrices

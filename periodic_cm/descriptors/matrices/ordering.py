@@ -163,7 +163,7 @@ def order_symmetric(matrices: Floats, order: Ints) -> int:
             for i in range(n + 1):
                 next_orders[c, i] = orders[_index(parent), i]
             i = placed
-            while orders[parent, i] != site:
+            while i < n - 1 and orders[parent, i] != site:
                 next_orders[c, i + 1] = orders[parent, i]
                 i += 1
             next_orders[c, placed] = site
@@ -192,7 +192,9 @@ def order_rows(matrices: Floats, order: Ints) -> None:
         order[i], scores[i] = i, _row_score(matrices, 0, i, columns, 0, width)
     tied = np.empty((n + 1, 3), np.int64)
     placed = 0
-    while placed < n:
+    for _ in range(n):  # Each pass places at least one row.
+        if placed == n:
+            break
         best = -math.inf
         for i in range(placed, n):
             best = max(best, rows[0, order[i], _NORM])

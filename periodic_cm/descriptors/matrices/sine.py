@@ -7,11 +7,11 @@ import numpy as np
 from ...core.compiled import Floats, Ints, kernel
 from ...geometry.batch import Batch
 from ...geometry.lattice import dual, fraction, reduced_bases
-from .storage import Matrices, blank_matrices, self_term, set_pair_slope
+from .storage import Matrices, blank_matrices, self_term, set_pair_derivative
 
 
 @kernel
-def _sine_matrix(b: Floats, positions: Floats, z: Floats, unit: float, values: Floats, slopes: Floats) -> None:
+def _sine_matrix(b: Floats, positions: Floats, z: Floats, unit: float, values: Floats, derivatives: Floats) -> None:
     """Eq. 24 in the basis ``b``: Zi Zj / |Σk bk sin²(π Δfk)|, with Δf the difference in fractional coordinates."""
     n = len(z)
     duals = dual(b)
@@ -34,13 +34,13 @@ def _sine_matrix(b: Floats, positions: Floats, z: Floats, unit: float, values: F
             square = vx * vx + vy * vy + vz * vz
             value = z[i] * z[j] / (unit * math.sqrt(square))
             values[i * n + j] = values[j * n + i] = value
-            if len(slopes):
+            if len(derivatives):
                 gx = gy = gz = 0.0
                 for k, sine in enumerate((s0, s1, s2)):
                     cosine = c[j, k] * c[i, k] + s[j, k] * s[i, k]
                     rate = -2 * math.pi * value / square * sine * cosine * (vx * b[k, 0] + vy * b[k, 1] + vz * b[k, 2])
                     gx, gy, gz = gx + rate * duals[k, 0], gy + rate * duals[k, 1], gz + rate * duals[k, 2]
-                set_pair_slope(slopes, 0, n, i, j, gx, gy, gz)
+                set_pair_derivative(derivatives, 0, n, i, j, gx, gy, gz)
 
 
 @kernel
@@ -76,19 +76,19 @@ def _fill(
     charges: Floats,
     values: Floats,
     starts: Ints,
-    slopes: Floats,
+    derivatives: Floats,
     unit: float,
 ) -> None:
     for row in range(len(offsets) - 1):
         r, z = positions[offsets[row] : offsets[row + 1]], charges[offsets[row] : offsets[row + 1]]
         for variant in range(firsts[row + 1] - firsts[row]):
             start = starts[row] + variant * len(z) ** 2
-            _sine_matrix(bases[firsts[row] + variant], r, z, unit, values[start:], slopes[start:])
+            _sine_matrix(bases[firsts[row] + variant], r, z, unit, values[start:], derivatives[start:])
 
 
-def sine_matrices(batch: Batch, unit: float, reduce: bool, with_slopes: bool = False) -> Matrices:
+def sine_matrices(batch: Batch, unit: float, reduce: bool, with_derivatives: bool = False) -> Matrices:
     """The matrix in the given basis or, with ``reduce``, one variant for each best reduced basis."""
     bases, firsts = _choose_bases(batch.lattices, batch.offsets, reduce)
-    matrices = blank_matrices(batch.offsets, with_slopes, variants=firsts[1:] - firsts[:-1])
+    matrices = blank_matrices(batch.offsets, with_derivatives, variants=firsts[1:] - firsts[:-1])
     _fill(bases, firsts, *batch.arrays[1:], *matrices[:3], unit)
     return matrices

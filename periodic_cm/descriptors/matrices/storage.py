@@ -9,7 +9,7 @@ from ...core.compiled import Floats, Ints, kernel
 BOHRS_PER_ANGSTROM = 1 / 0.529177210544  # CODATA 2022
 
 _ONE = np.ones(1, np.int64)
-_NO_SLOPES = np.empty((0, 5))
+_NO_DERIVATIVES = np.empty((0, 5))
 
 
 class Matrices(NamedTuple):
@@ -19,15 +19,15 @@ class Matrices(NamedTuple):
         values: All entries, matrix by matrix and row by row.
         starts: Row ``r`` of the batch owns ``values[starts[r]:starts[r + 1]]``. That holds several matrices, its
             variants, if the crystal has several equally good bases.
-        slopes: Empty unless asked for. An entry depends on one vector between two sites. Its row here holds the
-            derivative by that vector (per Å), then the site that the vector starts at and the site that it ends at.
+        derivatives: Empty unless asked for. An entry depends on one vector between two sites. Its row here holds
+            the derivative by that vector (per Å), then the sites that the vector starts and ends at.
         blocks: The number of symmetric n × n blocks, side by side.
         width: The number of columns of a matrix whose columns are not sites. Then ``blocks`` is 0.
     """
 
     values: Floats
     starts: Ints
-    slopes: Floats
+    derivatives: Floats
     blocks: int = 1
     width: int = 0
 
@@ -38,12 +38,12 @@ class Matrices(NamedTuple):
 
 
 def blank_matrices(
-    offsets: Ints, with_slopes: bool, blocks: int = 1, width: int = 0, variants: Ints = _ONE
+    offsets: Ints, with_derivatives: bool, blocks: int = 1, width: int = 0, variants: Ints = _ONE
 ) -> Matrices:
     """Zeros for a kernel to fill. ``variants`` counts each row's matrices; by default there is one."""
     starts = np.empty(len(offsets), np.int64)
     size = _count_entries(offsets, blocks, width, variants, starts)
-    return Matrices(np.zeros(size), starts, np.zeros((size, 5)) if with_slopes else _NO_SLOPES, blocks, width)
+    return Matrices(np.zeros(size), starts, np.zeros((size, 5)) if with_derivatives else _NO_DERIVATIVES, blocks, width)
 
 
 @kernel
@@ -56,16 +56,17 @@ def _count_entries(offsets: Ints, blocks: int, width: int, variants: Ints, start
 
 
 @kernel
-def set_slope(slopes: Floats, entry: int, i: int, j: int, x: float, y: float, z: float) -> None:
+def set_derivative(derivatives: Floats, entry: int, i: int, j: int, x: float, y: float, z: float) -> None:
     """Record an entry's derivative by the vector from site i to site j."""
-    slopes[entry, 0], slopes[entry, 1], slopes[entry, 2], slopes[entry, 3], slopes[entry, 4] = x, y, z, i, j
+    derivatives[entry, 0], derivatives[entry, 1], derivatives[entry, 2] = x, y, z
+    derivatives[entry, 3], derivatives[entry, 4] = i, j
 
 
 @kernel
-def set_pair_slope(slopes: Floats, start: int, n: int, i: int, j: int, x: float, y: float, z: float) -> None:
-    """``set_slope`` for both of a pair's entries in the symmetric matrix at ``start``."""
-    set_slope(slopes, start + i * n + j, i, j, x, y, z)
-    set_slope(slopes, start + j * n + i, i, j, x, y, z)
+def set_pair_derivative(derivatives: Floats, start: int, n: int, i: int, j: int, x: float, y: float, z: float) -> None:
+    """``set_derivative`` for both of a pair's entries in the symmetric matrix at ``start``."""
+    set_derivative(derivatives, start + i * n + j, i, j, x, y, z)
+    set_derivative(derivatives, start + j * n + i, i, j, x, y, z)
 
 
 _SELF_TERMS = 0.5 * np.arange(119) ** 2.4

@@ -180,13 +180,13 @@ def site_environments(batch: Batch, table: Floats) -> Environments:
     atoms = np.bincount(owners, occupancy, len(batch)).astype(float)
     weights = occupancy / atoms[owners]
 
-    pull, shared = properties[:, ELECTRONEGATIVITY], properties[:, :SHARED].copy()
-    sites = np.column_stack([occupancy, properties[:, RADIUS], pull])
+    electronegativity, shared = properties[:, ELECTRONEGATIVITY], properties[:, :SHARED].copy()
+    sites = np.column_stack([occupancy, properties[:, RADIUS], electronegativity])
     sums, means, starts, bond_table = shells.neighbor_sums(*cells, sites, shared)
     bonds = _Bonds(starts, bond_table)
     shape, bonding = _shape(sums), _bonding(bonds, properties, occupancy)
     angular = 5 * np.sqrt(sums[:, shells.ANGLES :] + 0.01) - 1.5
-    charge = np.bincount(owners, weights * pull, len(batch))[owners] - pull
+    charge = np.bincount(owners, weights * electronegativity, len(batch))[owners] - electronegativity
     potential = site_potentials(*cells, charge * occupancy)
     columns = [
         numbers / NUMBER_UNIT,

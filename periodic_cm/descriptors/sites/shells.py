@@ -21,7 +21,7 @@ _SHELL = 1.45
 _FAINT = 1e-4
 
 # Columns of a site's input.
-OCCUPANCY, SIZE, PULL = range(3)
+OCCUPANCY, RADIUS, ELECTRONEGATIVITY = range(3)
 # Columns of a site's sums.
 NEAREST, TIGHTEST, DENSITY, PACKING, COORDINATION, SHELL_STRETCH, SHELL_SPREAD, OVERLAP = range(8)
 COUNTS = 8
@@ -40,15 +40,15 @@ def _radial_sums(found: Floats, count: int, i: int, sites: Floats, values: Float
     for f in range(count):
         j, r = int(found[f, SITE]), math.sqrt(found[f, SQUARE])
         fade = sites[j, OCCUPANCY] * (1 - found[f, SQUARE] / CUTOFF**2) ** 2
-        closeness = (sites[i, SIZE] + sites[j, SIZE]) / r
+        closeness = (sites[i, RADIUS] + sites[j, RADIUS]) / r
         nearest += fade * (1 / found[f, SQUARE]) ** 6
         tightest += fade * closeness**12
         overlap += fade * closeness**5
         density += fade
-        packing += fade * sites[j, SIZE] ** 3
+        packing += fade * sites[j, RADIUS] ** 3
         place = max((-math.log(closeness) - FIRST_KNOT) / KNOT_STEP, 0.0)
         knot = int(place + 0.5)
-        t, polarity = place - knot, sites[j, PULL] - sites[i, PULL]
+        t, polarity = place - knot, sites[j, ELECTRONEGATIVITY] - sites[i, ELECTRONEGATIVITY]
         for k, share in ((max(knot - 1, 0), (0.5 - t) ** 2 / 2), (knot, 0.75 - t * t), (knot + 1, (0.5 + t) ** 2 / 2)):
             if k < RADIAL:
                 sums[COUNTS + k] += fade * share
@@ -73,7 +73,7 @@ def _first_shell(found: Floats, count: int, i: int, sites: Floats, sums: Floats,
     reach = min(_SHELL * 1.1 * sums[NEAREST], CUTOFF)
     for f in range(count):
         j = int(found[f, SITE])
-        size = sites[i, SIZE] + sites[j, SIZE]
+        size = sites[i, RADIUS] + sites[j, RADIUS]
         # Between the plain distance and the stretch, so that neither small nor large neighbours are missed.
         limit = min(reach * _SHELL * 1.1 * sums[TIGHTEST] * size, CUTOFF**2)
         if found[f, SQUARE] >= limit:

@@ -125,7 +125,7 @@ def kawasaki(spins: Spins, neighbors: Sites, beta: float, steps: int, out: Spins
         for unlike in range(z):
             cumulative += counts[first + unlike] * weights[unlike]
             chosen += cumulative <= threshold
-        while counts[chosen] == 0:  # reached only through rounding
+        while chosen > first and counts[chosen] == 0:  # reached only through rounding
             chosen -= 1
         return members[chosen, int(rng.random() * counts[chosen])]
 
@@ -150,13 +150,14 @@ def kawasaki(spins: Spins, neighbors: Sites, beta: float, steps: int, out: Spins
 
 @kernel
 def _draw_plaquettes(plaquettes: Spins, frustration: float, rng: Generator) -> None:
-    product = -1
-    while product < 0:  # on a torus the product of all plaquettes is +1; at least half of the draws pass
+    for _ in range(200):  # on a torus the product of all plaquettes is +1; at least half of the draws pass
         product = 1
         for x in range(plaquettes.shape[0]):
             for y in range(plaquettes.shape[1]):
                 plaquettes[x, y] = 1 - 2 * (rng.random() < frustration)
                 product *= plaquettes[x, y]
+        if product > 0:
+            break
 
 
 @kernel
