@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..core.blocks import blocks_holding
 from ..core.compiled import Floats
-from .limits import blocks
 
 Spins = NDArray[np.int8]
 Site = tuple[int, ...]  # an index into one configuration
@@ -95,7 +95,7 @@ def read_rows(rows: Any, shape: tuple[int, ...], stop_early: bool = False) -> tu
     """
     spins, lowest = np.empty((len(rows), *shape), np.int8), np.empty(len(rows))
     errors = {}
-    for block in blocks(len(rows), math.prod(shape)):
+    for block in blocks_holding(len(rows), math.prod(shape)):
         suspects: Iterable[int] = range(block.start, block.stop)
         values = _stack(rows[block], shape)
         if values is not None:

@@ -12,11 +12,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
+from ...core.blocks import blocks_holding
 from ...core.compiled import Floats
 from ...core.options import check_count
 from ...core.threads import thread_map
 from ..configurations import Lattice, Site, Spins, term_label
-from ..limits import blocks
 from .bits import Sums, pack, sum_products
 
 Window = int | tuple[int, ...] | None
@@ -87,7 +87,9 @@ class Basis(ABC):
     def sums(self, spins: Spins, n_jobs: int | None) -> Sums:
         """Each product, summed over all translations: samples × terms."""
         out = np.empty((len(spins), len(self)), np.int32)
-        thread_map(lambda block: self._fill(spins[block], out[block]), blocks(len(spins), self._cost, _BLOCK), n_jobs)
+        thread_map(
+            lambda block: self._fill(spins[block], out[block]), blocks_holding(len(spins), self._cost, _BLOCK), n_jobs
+        )
         return out
 
     def averages(self, spins: Spins, n_jobs: int | None, progress: Callable[[int], object] | None) -> Floats:
@@ -100,7 +102,7 @@ class Basis(ABC):
             np.divide(sums, self.lattice.n_cells, out=out[block])
 
         done = None if progress is None else lambda block: progress(block.stop - block.start)
-        thread_map(fill, blocks(len(spins), self._cost, _BLOCK), n_jobs, done)
+        thread_map(fill, blocks_holding(len(spins), self._cost, _BLOCK), n_jobs, done)
         return out
 
 

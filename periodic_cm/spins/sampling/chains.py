@@ -10,10 +10,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
+from ...core.blocks import blocks_holding
 from ...core.compiled import Floats
 from ...core.threads import thread_map
 from ..configurations import Spins
-from ..limits import blocks
 from .updates import Sites
 
 Update = Callable[[Spins, Sites, float, int, Spins, Generator], int]
@@ -63,7 +63,7 @@ class Chain:
         frozen_rounds = 0
         while True:
             measured = []
-            for block in blocks(_PILOT_LENGTH, max(self.spins.size, steps)):
+            for block in blocks_holding(_PILOT_LENGTH, max(self.spins.size, steps)):
                 samples = np.empty((block.stop - block.start, *self.spins.shape), np.int8)
                 self._fill(samples, steps)
                 measured.append(slow_observables(samples))
@@ -78,7 +78,7 @@ class Chain:
                 stride = math.ceil(spacing * first_steps)
                 break
             steps *= 4 if slowest is None else min(8, math.ceil(slowest / 3))
-        for block in blocks(len(out), max(self.spins.size, stride)):
+        for block in blocks_holding(len(out), max(self.spins.size, stride)):
             self._fill(out[block], stride)
             yield
 

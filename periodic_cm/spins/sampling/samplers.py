@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
+from ...core.blocks import blocks_holding
 from ...core.compiled import Floats
 from ...core.options import check_choice, check_count, check_range
 from ..configurations import Spins
-from ..limits import blocks, check_memory
+from ..limits import check_memory
 from . import updates
 from .chains import Chain, Update, neighbor_table, run_to_end
 
@@ -139,7 +140,7 @@ class _Draw:
         return [
             (float(temperature), samples[block])
             for temperature, samples in zip(self.temperatures, self.samples, strict=True)
-            for block in blocks(len(samples), math.prod(self.shape))
+            for block in blocks_holding(len(samples), math.prod(self.shape))
         ]
 
     def table(self) -> pd.DataFrame:

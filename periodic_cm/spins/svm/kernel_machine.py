@@ -7,12 +7,13 @@ from itertools import combinations, islice, repeat
 
 import numpy as np
 
+from ...core.blocks import blocks, blocks_holding
 from ...core.compiled import Floats, Ints
 from ...core.threads import thread_count, thread_map
 from ..configurations import Lattice, Site, Spins
 from ..correlations.bits import Words, fill_kernel, pack, unpack
 from ..correlations.products import pair_sums
-from ..limits import blocks, check_memory
+from ..limits import check_memory
 from .machine import solve_dual, thinned
 
 MAX_TERMS = 50_000_000
@@ -46,7 +47,7 @@ class KernelMachine:
 
     def gram(self, data: Words) -> Floats:
         columns, table, out = np.ascontiguousarray(data.T), self.by_distance(), np.empty((len(data), len(data)))
-        tasks = blocks(len(data), data.size, 2**25)
+        tasks = blocks_holding(len(data), data.size, 2**25)
         thread_map(lambda block: fill_kernel(data[block], columns, table, out[block]), tasks, self.n_jobs)
         return out
 
@@ -61,7 +62,7 @@ class KernelMachine:
             svc = solve_dual(gram, signs, C)
             return KernelPolynomial(self, data[svc.support_], svc.dual_coef_[0], float(svc.intercept_[0]))
 
-        for wave in blocks(len(penalties), 1, min(thread_count(self.n_jobs), _MAX_SOLVERS)):
+        for wave in blocks(len(penalties), min(thread_count(self.n_jobs), _MAX_SOLVERS)):
             for index, model in enumerate(thread_map(solve_one, penalties[wave], self.n_jobs), wave.start):
                 if np.abs(model.dual).max() < penalties[index]:  # the margin is hard, so a larger C changes nothing
                     yield from repeat(model, len(penalties) - index)
@@ -96,13 +97,15 @@ class KernelPolynomial:
             fill_kernel(data[block], columns, table, values)
             return values @ self.dual
 
-        return np.concatenate(thread_map(evaluate_block, blocks(len(data), len(self.dual)), self.machine.n_jobs))
+        return np.concatenate(
+            thread_map(evaluate_block, blocks_holding(len(data), len(self.dual)), self.machine.n_jobs)
+        )
 
     def pair_coefficients(self) -> Floats:
         lattice, weights = self.machine.lattice, self.machine.order_weights()
         first, second = np.triu_indices(lattice.n_sublattices)
         total = np.zeros((len(first), *lattice.sides))
-        for block in blocks(len(self.dual), total.size):
+        for block in blocks_holding(len(self.dual), total.size):
             total += np.tensordot(self.dual[block], pair_sums(unpack(self.support[block], lattice.n_spins), lattice), 1)
         total[first == second] /= 2  # within a sublattice the sums hold each pair at Δ and again at −Δ
         return total * (weights[2] if len(weights) > 2 else 0.0)

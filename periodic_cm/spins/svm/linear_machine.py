@@ -13,12 +13,13 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.blocks import blocks_holding
 from ...core.compiled import Floats, Ints, kernel
 from ...core.threads import thread_map
 from ..configurations import Site, Spins
 from ..correlations.bits import Sums
 from ..correlations.products import Basis
-from ..limits import blocks, check_memory
+from ..limits import check_memory
 from .machine import solve_dual, thinned
 
 _RELATIVE_GAP = 1e-8
@@ -46,7 +47,9 @@ def _add_rows(data: Sums, rows: Ints, groups: Ints, totals: Floats) -> None:
 def project(data: Sums, weights: Floats, n_jobs: int | None) -> Floats:
     """``data @ weights`` without a floating-point copy of the data."""
     out = np.empty(len(data))
-    thread_map(lambda block: _project(data[block], weights, out[block]), blocks(len(data), len(weights), 2**23), n_jobs)
+    thread_map(
+        lambda block: _project(data[block], weights, out[block]), blocks_holding(len(data), len(weights), 2**23), n_jobs
+    )
     return out
 
 

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from ...core.blocks import blocks_holding
 from ...core.compiled import Floats
 from ...core.options import check_choice, check_count, check_range
 from ..configurations import Lattice, read_configurations, row_name, term_label
 from ..correlations.products import MAX_DEGREE, Window, make_basis, pair_map
-from ..limits import blocks
 from .kernel_machine import KernelMachine
 from .linear_machine import LinearMachine
 from .machine import Machine
@@ -110,7 +110,7 @@ class OrderParameterSVC(ClassifierMixin, BaseEstimator):
         """The decision function without its constant term: the sum of all `terms`. Random spins average to 0."""
         check_is_fitted(self)
         spins = read_configurations(X, self._lattice.shape)
-        parts = blocks(len(spins), self._machine.width, 2**26)
+        parts = blocks_holding(len(spins), self._machine.width, 2**26)
         return np.concatenate([self._polynomial.evaluate(self._machine.encode(spins[part])) for part in parts])
 
     def decision_function(self, X: Any) -> Floats:
