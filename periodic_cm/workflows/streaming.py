@@ -19,7 +19,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from .. import __version__
-from ..atomic import atomic_path
+from ..atomic import atomic_path, scratch_folder
 from ..io.frames import parse_entries
 from ..io.sources import Inputs, Layout, PathLike, as_paths, expand, file_entries
 from ..io.structures.entries import Entry
@@ -108,14 +108,14 @@ def _blocks(files: Sequence[Path], labels: list[str], with_ids: bool) -> Iterato
 def _scratch(output: Path | None, resumable: bool) -> Iterator[Path]:
     if output is None or not resumable:
         # Beside the output, because the system's temporary folder may be in memory.
-        beside = output.resolve().parent if output else None
-        with tempfile.TemporaryDirectory(prefix=".periodic-cm-", dir=beside) as name:
-            yield Path(name)
+        with scratch_folder(output.resolve().parent if output else Path(tempfile.gettempdir())) as folder:
+            yield folder
     else:
-        folder = output.with_name(f"{output.name}.periodic-cm-resume")
-        folder.mkdir(exist_ok=True)
-        yield folder
-        shutil.rmtree(folder)
+        with scratch_folder(output.parent, claim=output.name):
+            folder = output.with_name(f"{output.name}.periodic-cm-resume")
+            folder.mkdir(exist_ok=True)
+            yield folder
+            shutil.rmtree(folder)
 
 
 def run_job(

@@ -3,9 +3,7 @@
 import gzip
 import os
 import re
-import shutil
 import sys
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from ...atomic import atomic_path
+from ...atomic import atomic_path, scratch_folder
 from ..text import InputError, suffix
 from .rows import MAX_SHEET_ROWS
 
@@ -126,7 +124,6 @@ def folder_writer(output: Path) -> Iterator[Callable[[Blocks], None]]:
     _check_replaceable(folder)
     if not folder.parent.is_dir():
         raise InputError(f"cannot write {output}: the folder {folder.parent} does not exist")
-    new, old = (folder.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
 
     def write(blocks: Blocks) -> None:
         new.mkdir()
@@ -137,14 +134,14 @@ def folder_writer(output: Path) -> Iterator[Callable[[Blocks], None]]:
                 stream.flush()
                 os.fsync(stream.fileno())
 
-    try:
-        yield write
-        _check_replaceable(folder)
-        if folder.exists():
-            folder.rename(old)
-        new.rename(folder)
-    finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
-        shutil.rmtree(new, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+    with scratch_folder(folder.parent) as scratch:
+        new, old = scratch / "new", scratch / "old"
+        try:
+            yield write
+            _check_replaceable(folder)
+            if folder.exists():
+                folder.rename(old)
+            new.rename(folder)
+        finally:
+            if old.exists() and not folder.exists():
+                old.rename(folder)
