@@ -1,39 +1,14 @@
 """Crystal featurizers and kernel models for matminer and scikit-learn."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import sys
+
+import lazy_loader
 
 __version__ = "0.1.0"
 
-# Names load on first use: importing matminer takes seconds, which `periodic-cm --help` must not pay.
-_HOMES = {
-    "CoulombMatrix": ".featurizers.coulomb",
-    "CrystalRegressor": ".models.crystal.regressor",
-    "EnvironmentFingerprint": ".featurizers.environment",
-    "EwaldSumMatrix": ".featurizers.ewald",
-    "ExtendedCoulombMatrix": ".featurizers.extended",
-    "KRR": ".models.krr.estimator",
-    "SineMatrix": ".featurizers.sine",
-    "StructureError": ".core.errors",
-}
-__all__ = list(_HOMES)
+# The names in __init__.pyi load on first use, so that `periodic-cm --help` need not wait seconds for matminer.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-if TYPE_CHECKING:
-    from .core.errors import StructureError as StructureError
-    from .featurizers.coulomb import CoulombMatrix as CoulombMatrix
-    from .featurizers.environment import EnvironmentFingerprint as EnvironmentFingerprint
-    from .featurizers.ewald import EwaldSumMatrix as EwaldSumMatrix
-    from .featurizers.extended import ExtendedCoulombMatrix as ExtendedCoulombMatrix
-    from .featurizers.sine import SineMatrix as SineMatrix
-    from .models.crystal.regressor import CrystalRegressor as CrystalRegressor
-    from .models.krr.estimator import KRR as KRR
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+# Unless told otherwise, Dask turns a column of structures into their printouts. A user's own setting stands.
+if (_dask := sys.modules.get("dask")) and _dask.config.get("dataframe.convert-string", None) is None:
+    _dask.config.set({"dataframe.convert-string": False})

@@ -11,19 +11,14 @@ from pathlib import Path
 
 import matminer
 
+from periodic_cm.featurizers.registry import SITE_FEATURIZERS, STRUCTURE_FEATURIZERS
+
 ROOT = Path(__file__).parents[1]
 LAYERS = "core", "geometry", "descriptors", "featurizers"
 HOME = "matminer.featurizers.structure.periodic"
-EXPORTS = {
-    "CoulombMatrix": "featurizers.coulomb",
-    "EnvironmentFingerprint": "featurizers.environment",
-    "EwaldSumMatrix": "featurizers.ewald",
-    "ExtendedCoulombMatrix": "featurizers.extended",
-    "SineMatrix": "featurizers.sine",
-    "StructureError": "core.errors",
-}
-# matminer has a CoulombMatrix already, so ours is reached through HOME.
-NEW_FEATURIZERS = "EnvironmentFingerprint", "EwaldSumMatrix", "ExtendedCoulombMatrix", "SineMatrix"
+MODULES = {f"featurizers.{module}": name for module, name in (STRUCTURE_FEATURIZERS | SITE_FEATURIZERS).items()}
+# What each of matminer's packages gains. It has a CoulombMatrix already, so ours is reached through HOME.
+EXPORTS = {"structure": set(STRUCTURE_FEATURIZERS.values()) - {"CoulombMatrix"}, "site": set(SITE_FEATURIZERS.values())}
 
 _NO_CACHES = shutil.ignore_patterns("__pycache__")
 
@@ -34,10 +29,12 @@ def place(scratch: Path) -> None:
     home = scratch / HOME.replace(".", "/")
     for layer in LAYERS:
         shutil.copytree(ROOT / "periodic_cm" / layer, home / layer, ignore=_NO_CACHES)
-    imports = "".join(f"from .{module} import {name}\n" for name, module in EXPORTS.items())
+    imports = "".join(f"from .{module} import {name}\n" for module, name in MODULES.items())
+    imports = "from .core.errors import StructureError\n" + imports
     (home / "__init__.py").write_text(f'"""Featurizers that give one vector for one crystal."""\n\n{imports}')
-    with (home.parent / "__init__.py").open("a") as exports:
-        exports.write(f"from {HOME} import {', '.join(NEW_FEATURIZERS)}\n")
+    for package, names in EXPORTS.items():
+        with (scratch / "matminer/featurizers" / package / "__init__.py").open("a") as exports:
+            exports.write(f"from {HOME} import {', '.join(sorted(names))}\n")
     tests = scratch / "tests/featurizers/structure/periodic"
     shutil.copytree(ROOT / "tests/featurizers", tests, ignore=_NO_CACHES)
     for path in tests.glob("*.py"):

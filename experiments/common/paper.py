@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 import periodic_cm
 from periodic_cm.datasets import KCAL_MOL_PER_EV
+from periodic_cm.featurizers.registry import featurizer_class
 from periodic_cm.paper import EXPERIMENTS, N_TRAIN
 
 from .curves import key
@@ -21,17 +22,13 @@ PAPER = "faber2015"
 TABLE_1 = "Table 1 KRR"
 # eV/atom, from the paper's Section V.
 TRAINING_ERROR_BOUND = 5e-3
-REPORTED = {
-    "Sine": EXPERIMENTS["sine"],
-    "Ewald": EXPERIMENTS["ewald"],
-    "Extended": EXPERIMENTS["extended"],
-    "QM7": EXPERIMENTS["coulomb"],
-}
+_SHORT_NAMES = {"Sine": "sine", "Ewald": "ewald", "Extended": "extended", "QM7": "coulomb"}
+REPORTED = {name: EXPERIMENTS[short] for name, short in _SHORT_NAMES.items()}
 
 
 def paper_method(name: str) -> Method:
     reported = REPORTED[name]
-    featurizer = getattr(periodic_cm, reported.featurizer).from_preset(PAPER)
+    featurizer = featurizer_class(_SHORT_NAMES[name]).from_preset(PAPER)
     return Method(PAPER, name, TABLE_1, periodic_cm.KRR(sigma=reported.sigma, alpha=reported.alpha), [featurizer])
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ from sklearn.base import TransformerMixin
 from tqdm.auto import tqdm
 
 from ..core.errors import StructureError
-from .columns import as_entries, describe_errors, describe_formula
-from .partitions import featurize_partitions, is_dask, transform_partitions
+from .columns import as_entries, describe_errors, describe_formula, is_dask
+from .partitions import bad_rows_of_partitions, featurize_partitions, reasons_by_partition, transform_partitions
 
 Progress = Callable[[int], object] | None
 
@@ -43,7 +43,10 @@ class BatchFeaturizerMixin(TransformerMixin):
 
     # From the featurizer and BaseFeaturizer.
     feature_labels: Callable[[], list[str]]
-    fit: Callable[..., Any]
+
+    def _entries(self, column: Any) -> Any:
+        """The entries of a column, in whichever form it came."""
+        return as_entries(column)
 
     def _read(self, entries: list[Any]) -> Any:
         """Validate entries. Return an object whose ``errors`` maps each bad row to its cause and way out."""
@@ -59,6 +62,14 @@ class BatchFeaturizerMixin(TransformerMixin):
     def _load_kernels(self) -> None:
         """Load compiled code now, so that workers that ``MultipleFeaturizer`` forks need not each do it."""
 
+    def _needs_fit(self) -> bool:
+        return False
+
+    def fit(self, X: Any, y: Any = None, **fit_kwargs: Any) -> Self:
+        """Do nothing but load the compiled code."""
+        self._load_kernels()
+        return self
+
     def featurize_batch(self, entries: Any, pbar: bool | dict[str, Any] = False) -> tuple[NDArray[Any], dict[int, str]]:
         """Return the features as an array, with NaN in bad rows, and the reason for each bad row by position."""
         return self._run(entries, ignore_errors=True, pbar=pbar)
@@ -66,7 +77,7 @@ class BatchFeaturizerMixin(TransformerMixin):
     def _run(
         self, column: Any, ignore_errors: bool, pbar: bool | dict[str, Any]
     ) -> tuple[NDArray[Any], dict[int, str]]:
-        entries = as_entries(column)
+        entries = self._entries(column)
         batch = self._read(entries)
         if not ignore_errors:
             self._raise_errors(batch, column)
@@ -78,14 +89,14 @@ class BatchFeaturizerMixin(TransformerMixin):
             features[list(batch.errors)] = np.nan
         return features, batch.errors
 
-    def _raise_errors(self, batch: Any, column: Any) -> None:
+    def _raise_errors(self, batch: Any, column: Any, hint: str = _SKIP_HINT) -> None:
         if batch.errors:
-            raise self._row_error(describe_errors(batch.errors, column) + _SKIP_HINT)
+            raise self._row_error(describe_errors(batch.errors, column) + hint)
 
-    def _raise_error_of_one(self, batch: Any, entry: Any = None) -> None:
-        if batch.errors:
+    def _raise_error_of_one(self, errors: dict[int, str], entry: Any = None) -> None:
+        if errors:
             # MultipleFeaturizer passes no row number, so the formula is what finds the row.
-            raise self._row_error(f"{type(self).__name__}{describe_formula(entry)}: {batch.errors[0]}")
+            raise self._row_error(f"{type(self).__name__}{describe_formula(entry)}: {errors[0]}")
 
     @contextmanager
     def _progress(self, total: int, pbar: bool | dict[str, Any]) -> Iterator[Progress]:
@@ -99,7 +110,7 @@ class BatchFeaturizerMixin(TransformerMixin):
         """Return the features of one entry."""
         batch = self._read([entry])
         features = None if batch.errors else self._compute(batch, None)[0]
-        self._raise_error_of_one(batch, entry)
+        self._raise_error_of_one(batch.errors, entry)
         return features
 
     def featurize_wrapper(
@@ -171,6 +182,10 @@ class BatchFeaturizerMixin(TransformerMixin):
         self._load_kernels()
         return super()._generate_column_labels(multiindex, return_errors)
 
+    def bad_rows(self, X: Any) -> dict[int, str]:
+        """Return the reason for each row that cannot be featurized, by position, without computing any features."""
+        return bad_rows_of_partitions(self, X) if is_dask(X) else self._precheck_errors(self._entries(X))
+
     def precheck(self, x: Any) -> bool:
         """Whether an entry can be featurized."""
         return not self._precheck_errors([x])
@@ -180,10 +195,12 @@ class BatchFeaturizerMixin(TransformerMixin):
 
     def precheck_dataframe(self, df: Any, col_id: Any, return_frac: bool = True, inplace: bool = False) -> Any:
         """Return the share of rows that can be featurized, or the DataFrame with a column that says which."""
-        passed = np.ones(len(df), bool)
-        passed[list(self._precheck_errors(as_entries(df[col_id])))] = False
+        if is_dask(df):
+            passed = reasons_by_partition(self, df[col_id]).isna()
+        else:
+            passed = ~np.isin(np.arange(len(df)), list(self.bad_rows(df[col_id])))
         if return_frac:
-            return float(passed.mean())
+            return float(np.asarray(passed).mean())
         df = df if inplace else df.copy()
         df[f"{type(self).__name__} precheck pass"] = passed
         return df
@@ -201,11 +218,12 @@ class BatchFeaturizerMixin(TransformerMixin):
         return ["periodic_cm developers"]
 
     def __sklearn_is_fitted__(self) -> bool:
-        return True
+        return not self._needs_fit() or any(name.endswith("_") for name in vars(self))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.one_d_array = True
+        tags.requires_fit = self._needs_fit()
         return tags
 
 

@@ -7,8 +7,36 @@ import numpy as np
 import pandas as pd
 from pymatgen.core import Molecule, PeriodicSite, Site, Structure
 
+from ..core.errors import StructureError
 from ..geometry.batch import Batch
 from ..geometry.objects import is_structure
+
+# How str() begins for pymatgen's structures and slabs, ASE's atoms, and as_dict() dictionaries.
+_PRINTOUTS = "Full Formula", "Slab Summary", "Atoms(", "MSONAtoms(", "{'"
+
+
+def is_dask(data: object) -> bool:
+    """Whether this is a Dask DataFrame or Series."""
+    return type(data).__module__.startswith("dask") and hasattr(data, "map_partitions")
+
+
+def intact(part: Any) -> Any:
+    """Return a Series or DataFrame that Dask has computed, unless it holds objects' printouts in their place."""
+    printouts = _PRINTOUTS + ("[",) * (part.ndim == 1)  # Arrays of spins; in a further column it may be a Miller index.
+    for _, column in part.items() if part.ndim == 2 else [(None, part)]:
+        if any(isinstance(entry, str) and entry.startswith(printouts) for entry in column):
+            raise StructureError(
+                "Dask has turned the objects in the column into text. "
+                'Call dask.config.set({"dataframe.convert-string": False}) before making the DataFrame.'
+            )
+    return part
+
+
+def one_column(table: Any) -> Any:
+    """Return a Series, or the only column of a DataFrame, from pandas or Dask."""
+    if table.ndim == 2 and len(table.columns) != 1:
+        raise ValueError(f"Expected one column, but got {len(table.columns)}: {list(table.columns)[:5]}. Select one.")
+    return table if table.ndim == 1 else table[table.columns[0]]
 
 
 def as_entries(column: Any) -> Any:
@@ -17,12 +45,10 @@ def as_entries(column: Any) -> Any:
         return column
     if type(column) is list and not (column and isinstance(column[0], (tuple, list))):
         return column
-    if isinstance(column, pd.DataFrame):
-        if column.shape[1] != 1:
-            raise ValueError(f"Expected one column, but got {column.shape[1]}: {list(column.columns)[:5]}. Select one.")
-        return list(column.iloc[:, 0].to_numpy())
-    if isinstance(column, pd.Series):
-        return list(column.to_numpy())
+    if is_dask(column):
+        column = intact(column.compute())
+    if isinstance(column, pd.DataFrame | pd.Series):
+        return list(one_column(column).to_numpy())
     if is_structure(column) or isinstance(column, str | Mapping) or not isinstance(column, Iterable):
         raise TypeError(
             f"Expected a list, Series or array of entries, not one {type(column).__name__}. Put it in a list."

@@ -1,6 +1,6 @@
 """Site environments, pooled over a structure, as a matminer featurizer."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from matminer.featurizers.base import BaseFeaturizer
@@ -36,11 +36,6 @@ class EnvironmentFingerprint(BatchFeaturizerMixin, BaseFeaturizer):
     def __init__(self, disorder: str = "error", n_jobs: int | None = None) -> None:
         self.disorder = disorder
         self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Do nothing but load the compiled code."""
-        self._load_kernels()
-        return self
 
     def _load_kernels(self) -> None:
         environment_moments(self._read([Structure(3 * np.eye(3), ["H"], [[0, 0, 0]])]))

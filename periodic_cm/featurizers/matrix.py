@@ -20,8 +20,8 @@ from ..geometry.batch import Batch
 from ..geometry.objects import read_batch
 from ..geometry.primitive import primitive_cells
 from .batching import BatchFeaturizerMixin, Progress, check_output_size
-from .columns import as_entries
-from .partitions import is_dask, largest_structures, transform_partitions
+from .columns import as_entries, is_dask
+from .partitions import largest_structures, transform_partitions
 
 MAX_MATRIX_ENTRIES = 2 * MAX_MATRIX_SITES**2
 
@@ -102,12 +102,14 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         if self.sparse and self.output == "matrix":
             raise ValueError("sparse=True needs vectors, but output is 'matrix'")
 
-    def _cells(self, entries: list[Any]) -> tuple[Batch, Ints | None]:
+    def _cells(self, entries: list[Any] | Batch) -> tuple[Batch, Ints | None]:
         """The cells to describe and, if they were reduced, which of their sites each input site became."""
         self._check_options()
         batch = read_batch(entries, self.disorder, need_lattice=self._needs_lattice, n_jobs=self.n_jobs)
         targets = None
         if self.cell == "primitive" and np.count_nonzero(batch.lattices):
+            if isinstance(entries, Batch):  # Reduction works in place, and these arrays are the caller's.
+                batch = batch.take(np.arange(len(batch)))
             batch, targets = primitive_cells(batch, self.n_jobs)
         blocks = self._shape()[0]
         limit = MAX_MATRIX_SITES if blocks <= 2 else int((MAX_MATRIX_ENTRIES / blocks) ** 0.5)
@@ -142,16 +144,16 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
             return np.minimum(sites, width) if width else sites
         return vector_length(sites, blocks, width)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return self.output == "matrix" or self.max_sites is not None or hasattr(self, "max_sites_")
+    def _needs_fit(self) -> bool:
+        return self.output != "matrix" and self.max_sites is None
 
     def _learn(self, batch: Batch, column: Any) -> None:
-        if self.max_sites is None and self.output != "matrix" and not len(batch.charges):
+        if self._needs_fit() and not len(batch.charges):
             self._raise_errors(batch, column)
             raise ValueError("fit needs at least one structure. Or pass max_sites, which makes fit unnecessary.")
         self.max_sites_ = int(self.max_sites or batch.sizes.max(initial=0))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, **fit_kwargs: Any) -> Self:
         """Learn ``max_sites_``, the largest number of sites. Bad rows are left for featurizing to report."""
         if is_dask(X) and self.max_sites is None:
             X = largest_structures(self, X)
@@ -159,7 +161,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         self._load_kernels()
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, **fit_kwargs: Any) -> Any:
         """``fit`` and ``transform``, reading the structures once."""
         if is_dask(X):
             return self.fit(X).transform(X)
@@ -244,7 +246,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
     def matrix(self, structure: Any) -> Floats:
         """Return the plain matrix. Rows follow the input's sites; in a reduced cell, their first appearance."""
         batch = self._cells([structure])[0]
-        self._raise_error_of_one(batch)
+        self._raise_error_of_one(batch.errors)
         matrices, chosen, order = self._arranged(batch, AS_GIVEN)
         return matrices.at(chosen[0], len(order))
 
@@ -256,7 +258,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         """
         batch, targets = self._cells([structure])
         batch = self._within_max_sites(batch)
-        self._raise_error_of_one(batch)
+        self._raise_error_of_one(batch.errors)
         n, (blocks, width) = len(batch.charges), self._shape()
         copies = 1 if targets is None else len(targets) // n
         length = n * (n * blocks + width) if self.output == "matrix" else int(self._length(self._padded_sites()))

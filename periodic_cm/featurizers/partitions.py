@@ -6,47 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import StructureError
-
-
-def is_dask(data: object) -> bool:
-    """Whether this is a Dask DataFrame or Series."""
-    return type(data).__module__.startswith("dask") and hasattr(data, "map_partitions")
-
-
-def with_objects(collection: Any) -> Any:
-    """Undo Dask's default of turning object columns into strings, which would leave only structures' printouts.
-
-    The conversion is a lazy step, so the objects are still there.
-    """
-    from dask.dataframe.dask_expr import new_collection
-
-    def unconverted(step: Any) -> Any:
-        if type(step).__name__ == "ArrowStringConversion":
-            return step.frame
-        if type(step).__name__ == "FromPandas" and step.operand("pyarrow_strings_enabled"):
-            return step.substitute_parameters({"pyarrow_strings_enabled": False})
-        return None
-
-    plan = collection.expr
-    while (step := next((step for step in plan.walk() if unconverted(step) is not None), None)) is not None:
-        plan = plan.substitute(step, unconverted(step))
-    return new_collection(plan)
-
-
-def _column(data: Any) -> Any:
-    if data.ndim == 2 and len(data.columns) != 1:
-        raise ValueError(f"Expected one column, but got {len(data.columns)}: {list(data.columns)[:5]}. Select one.")
-    return with_objects(data if data.ndim == 1 else data[data.columns[0]])
-
-
-def _intact(part: pd.Series) -> pd.Series:
-    if any(isinstance(entry, str) and entry.startswith("Full Formula") for entry in part):
-        raise StructureError(
-            "Dask has turned the structures into text. "
-            'Call dask.config.set({"dataframe.convert-string": False}) before making the DataFrame.'
-        )
-    return part
+from .columns import intact, one_column
 
 
 def _shipped(estimator: Any) -> Any:
@@ -60,7 +20,7 @@ def _shipped(estimator: Any) -> Any:
 
 
 def _featurize(part: pd.DataFrame, featurizer: Any, col_id: Any, flags: dict[str, bool]) -> pd.DataFrame:
-    _intact(part[col_id].squeeze(axis=1) if part[col_id].ndim == 2 else part[col_id])
+    intact(part[col_id])
     return featurizer.featurize_dataframe(part, col_id, pbar=False, **flags)
 
 
@@ -68,46 +28,59 @@ def featurize_partitions(featurizer: Any, df: Any, col_id: Any, inplace: bool = 
     """``featurize_dataframe`` for a Dask DataFrame. The result is lazy."""
     if inplace:
         raise ValueError("A Dask DataFrame cannot be changed in place. Use the returned one.")
-    df = with_objects(df)
     meta = _featurize(df._meta, featurizer, col_id, flags)
     return df.map_partitions(_featurize, _shipped(featurizer), col_id, flags, meta=meta, enforce_metadata=False)
 
 
-def _transform(part: pd.Series, featurizer: Any) -> pd.DataFrame:
-    features = featurizer._run(_intact(part), ignore_errors=False, pbar=False)[0]
+def _transform(part: Any, featurizer: Any) -> pd.DataFrame:
+    features = featurizer._run(intact(part), ignore_errors=False, pbar=False)[0]
     return pd.DataFrame(features, index=part.index, columns=featurizer.feature_labels())
 
 
 def transform_partitions(featurizer: Any, X: Any) -> Any:
     """``transform`` for a Dask Series: a lazy DataFrame of the features alone."""
-    column = _column(X)
-    return column.map_partitions(_transform, _shipped(featurizer), meta=_transform(column._meta, featurizer))
+    return X.map_partitions(_transform, _shipped(featurizer), meta=_transform(X._meta, featurizer))
+
+
+def _reasons(part: Any, estimator: Any) -> pd.Series:
+    errors = estimator.bad_rows(intact(part)) if len(part) else {}
+    return pd.Series([errors.get(position) for position in range(len(part))], part.index, object)
+
+
+def reasons_by_partition(estimator: Any, X: Any) -> Any:
+    """A lazy Series of what ``estimator.bad_rows`` says of each row, with ``None`` for a good one."""
+    return X.map_partitions(_reasons, _shipped(estimator), meta=_reasons(X._meta, estimator))
+
+
+def bad_rows_of_partitions(estimator: Any, X: Any) -> dict[int, str]:
+    """``bad_rows`` of a featurizer or model for a Dask collection, by position in the whole."""
+    reasons = reasons_by_partition(estimator, X).compute()
+    return {position: reason for position, reason in enumerate(reasons) if isinstance(reason, str)}
 
 
 def _largest(part: pd.Series, featurizer: Any) -> pd.Series:
-    sizes = featurizer._cells(list(_intact(part).to_numpy()))[0].sizes
+    sizes = featurizer._cells(list(intact(part).to_numpy()))[0].sizes
     return part.iloc[np.argsort(sizes)[-1:]]
 
 
 def largest_structures(featurizer: Any, X: Any) -> pd.Series:
     """Compute each partition's largest structure, which is all that a matrix featurizer's ``fit`` needs."""
-    column = _column(X)
+    column = one_column(X)
     return column.map_partitions(_largest, _shipped(featurizer), meta=column._meta).compute()
 
 
-def _predict(part: pd.Series, model: Any, return_std: bool) -> pd.DataFrame:
+def _predict(part: Any, model: Any, return_std: bool) -> pd.DataFrame:
     names = ["prediction", "std"][: 1 + return_std]
     if part.empty:
         return pd.DataFrame(index=part.index, columns=names, dtype=float)
-    results = model.predict(_intact(part), return_std=True) if return_std else [model.predict(_intact(part))]
+    results = model.predict(intact(part), return_std=True) if return_std else [model.predict(intact(part))]
     return pd.DataFrame(dict(zip(names, results, strict=True)), index=part.index)
 
 
 def predict_partitions(model: Any, X: Any, return_std: bool = False) -> Any:
-    """``predict`` for a Dask Series of structures: a lazy Series, or two with ``return_std``.
+    """``predict`` for a Dask collection of structures: a lazy Series, or two with ``return_std``.
 
     ``model`` may also be a pipeline that starts with a featurizer.
     """
-    column = _column(X)
-    frame = column.map_partitions(_predict, _shipped(model), return_std, meta=_predict(column._meta, model, return_std))
+    frame = X.map_partitions(_predict, _shipped(model), return_std, meta=_predict(X._meta, model, return_std))
     return (frame["prediction"], frame["std"]) if return_std else frame["prediction"]

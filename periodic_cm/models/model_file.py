@@ -5,7 +5,6 @@ A file holds numbers and JSON, never code. Only the classes named here are built
 
 import json
 import os
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from .. import __version__
 from ..core.options import check_choice, check_count, check_range
 from ..descriptors.sites.elements import element_table
 from ..descriptors.sites.features import LABELS
+from ..featurizers.registry import STRUCTURE_FEATURIZERS, featurizer_class
 from .crystal.kernel.ensemble import Ensemble
 from .crystal.regressor import MAX_METRICS, CrystalRegressor
 from .crystal.sites import elements_of
@@ -28,13 +28,7 @@ from .storage.archive import Arrays, ModelFileError
 
 __all__ = ["ModelFileError", "load", "save"]
 
-_FEATURIZERS = {
-    "CoulombMatrix": "coulomb",
-    "EnvironmentFingerprint": "environment",
-    "EwaldSumMatrix": "ewald",
-    "ExtendedCoulombMatrix": "extended",
-    "SineMatrix": "sine",
-}
+_FEATURIZERS = tuple(STRUCTURE_FEATURIZERS.values())
 _MODELS = {kind.__name__: kind for kind in (CrystalRegressor, KRR, StandardScaler)}
 _SAVABLE = "a CrystalRegressor, a KRR, or a Pipeline of a periodic_cm featurizer, optionally StandardScaler, and KRR"
 # Each array of an ensemble: its kind of number, and a letter for each axis. Axes with one letter have one length.
@@ -55,7 +49,7 @@ State = dict[str, Any]
 
 def _class(name: Any) -> Any:
     if name in _FEATURIZERS:  # Imported on demand, because matminer's import is slow.
-        return getattr(import_module(f"..featurizers.{_FEATURIZERS[name]}", __package__), name)
+        return featurizer_class(name)
     return _MODELS.get(name)
 
 

@@ -4,19 +4,15 @@ from typing import Any
 
 import periodic_cm
 
-from ..paper import EXPERIMENTS
+from ..featurizers.registry import STRUCTURE_FEATURIZERS, featurizer_class
 
 ENVIRONMENT = "environment"
-NAMES = (*EXPERIMENTS, ENVIRONMENT)
+NAMES = tuple(STRUCTURE_FEATURIZERS)
 
 
 def make_featurizer(name: str, **options: Any) -> Any:
     """Return the featurizer with a short name. Options that are ``None`` keep their defaults."""
-    if name not in NAMES:
-        raise ValueError(f"the representation must be one of {', '.join(NAMES)}, not {name!r}")
-    featurizer = getattr(
-        periodic_cm, "EnvironmentFingerprint" if name == ENVIRONMENT else EXPERIMENTS[name].featurizer
-    )()
+    featurizer = featurizer_class(name)()
     given = {option: value for option, value in options.items() if value is not None}
     if unknown := given.keys() - featurizer.get_params().keys():
         raise ValueError(f"the {name} featurizer has no option {', '.join(sorted(unknown))}")

@@ -19,10 +19,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from periodic_cm import CoulombMatrix, EwaldSumMatrix, SineMatrix
 from periodic_cm.geometry import batch
+from periodic_cm.geometry.objects import read_batch
 
 from .samples import FEATURIZERS, perovskite, rock_salt, triclinic
 
@@ -53,6 +55,27 @@ class MatminerTest(unittest.TestCase):
         self.assertEqual(featurizer.transform([]).shape, (0, 10))
         with self.assertRaisesRegex(TypeError, "Put it in a list"):
             featurizer.transform(crystals[0])
+
+    def test_a_batch_gives_the_same_and_stays_as_it_was(self):
+        crystals = [rock_salt() * 2, None, perovskite()]
+        given, fresh = read_batch(crystals), read_batch(crystals)
+        for make in FEATURIZERS:
+            featurizer = make().fit(given)
+            assert_array_equal(featurizer.featurize_batch(given)[0], make().fit(crystals).featurize_batch(crystals)[0])
+            self.assertEqual(list(featurizer.bad_rows(given)), [1])
+            for used, unused in zip(given.arrays, fresh.arrays, strict=True):
+                assert_array_equal(used, unused)
+
+    def test_bad_rows_before_and_after_fit(self):
+        crystals = [rock_salt(), None, perovskite()]
+        self.assertEqual(list(SineMatrix().bad_rows(crystals)), [1])
+        self.assertIn("max_sites=2", SineMatrix().fit(crystals[:1]).bad_rows(crystals)[2])
+
+    def test_fit_takes_keywords(self):
+        for make in FEATURIZERS:
+            expected = make().fit_transform(frame().s)
+            assert_array_equal(make().fit(frame().s, unused=1).transform(frame().s), expected)
+            assert_array_equal(make().fit_transform(frame().s, unused=1), expected)
 
     def test_dataframe_flags(self):
         featurizer, df = SineMatrix("eigenvalues", max_sites=5), frame()
@@ -122,6 +145,7 @@ class ScikitLearnTest(unittest.TestCase):
         with self.assertRaises(NotFittedError):
             check_is_fitted(SineMatrix())
         check_is_fitted(SineMatrix(max_sites=3))
+        self.assertEqual([get_tags(make()).requires_fit for make in FEATURIZERS], [True] * 4 + [False])
         self.assertEqual(SineMatrix().fit([perovskite()]).fit([rock_salt()]).max_sites_, 2)
 
     def test_set_output(self):

@@ -11,6 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from periodic_cm.spins import SpinCorrelations
 
@@ -154,3 +155,10 @@ def test_a_bad_row_is_named_or_becomes_nan(table, row, entry, message):
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         SpinCorrelations(**options).fit(naive.random_spins(2, (32, 32)))
+
+
+def test_it_counts_as_fitted_only_after_fit():
+    featurizer = SpinCorrelations()
+    with pytest.raises(NotFittedError):
+        check_is_fitted(featurizer)
+    check_is_fitted(featurizer.fit(np.ones((2, 4, 4)), unused=1))

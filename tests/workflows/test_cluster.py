@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from periodic_cm.workflows import Cluster, featurize_files, predict_files, strea
 from ..io.samples import text_of, triclinic
 
 distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 
 CRYSTALS = [triclinic(seed, ["Li", "Fe", "O", "O", "F"][: 2 + seed // 10]) for seed in range(40)]
@@ -49,6 +52,7 @@ def model():
 @pytest.fixture(autouse=True)
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(dask.config.config["dataframe"], "convert-string", False)
     monkeypatch.setattr(streaming, "CHUNK_ROWS", 3)
     monkeypatch.setattr(streaming, "BLOCK_ROWS", 16)
     texts = [text_of(crystal, "poscar") for crystal in CRYSTALS]
@@ -113,6 +117,17 @@ def test_stale_results_are_not_taken_over(cluster, monkeypatch, change):
     assert_as_local("out.parquet")
 
 
+def test_a_second_run_with_the_same_output_is_refused(cluster, monkeypatch):
+    def second_run():
+        with pytest.raises(FileExistsError, match=r"another run is writing out\.parquet"):
+            featurize_files("t.csv", "sine", Path("out.parquet").resolve(), cluster=cluster)
+
+    after_results(monkeypatch, 5, second_run)
+    featurize_files("t.csv", "sine", "out.parquet", cluster=cluster)
+    assert sorted(os.listdir()) == ["out.parquet", "t.csv"]
+    assert_as_local("out.parquet")
+
+
 def test_a_folder_of_other_files_is_never_replaced(cluster):
     Path("out.parquet").mkdir()
     Path("out.parquet/part.0.parquet").write_text("mine")
@@ -139,6 +154,40 @@ def test_bad_rows_in_a_dask_dataframe(client):
     assert client.compute(found).result().iloc[:, -1].notna().tolist() == [False, False, False, True]
     with pytest.raises(StructureError, match="Row 'd'"):
         client.compute(SineMatrix(max_sites=2).transform(lazy.structure)).result()
+
+
+def test_eager_calls_on_a_dask_column():
+    frame = pd.DataFrame({"structure": [None, *CRYSTALS[:2], None, CRYSTALS[2]]})
+    lazy, sine = dd.from_pandas(frame, npartitions=2), SineMatrix(max_sites=2)
+    assert sine.precheck_dataframe(lazy, "structure") == 3 / 5
+    checked = sine.precheck_dataframe(lazy, "structure", return_frac=False).compute()
+    assert checked.iloc[:, -1].tolist() == [False, True, True, False, True]
+    assert sine.bad_rows(lazy.structure) == sine.bad_rows(frame.structure)
+    np.testing.assert_array_equal(*(sine.featurize_many(df.structure, True, pbar=False) for df in (lazy, frame)))
+
+
+@pytest.mark.parametrize("form", [lambda s: s, lambda s: s.as_dict(), lambda s: s.to_ase_atoms()])
+def test_structures_that_dask_made_text_are_an_error_that_names_the_option(form, model):
+    with dask.config.set({"dataframe.convert-string": True}):
+        lazy = dd.from_pandas(pd.DataFrame({"structure": FRAME.structure[:4].map(form)}), npartitions=2)
+    sine = SineMatrix(max_sites=2)
+    for call in (
+        lambda: sine.precheck_dataframe(lazy, "structure"),
+        lambda: sine.featurize_many(lazy.structure, ignore_errors=True),
+        lambda: sine.featurize_dataframe(lazy, "structure", ignore_errors=True).compute(),
+        lambda: sine.bad_rows(lazy.structure),
+        lambda: sine.fit_transform(lazy.structure).compute(),
+        lambda: model.bad_rows(lazy.structure),
+    ):
+        with pytest.raises(StructureError, match="convert-string"):
+            call()
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [(None, False), (True, True)])
+def test_importing_the_package_keeps_objects_unless_the_user_chose(chosen, expected):
+    program = f"import dask; dask.config.set({{'dataframe.convert-string': {chosen}}}); import periodic_cm; "
+    program += f"assert dask.config.get('dataframe.convert-string') is {expected}"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_models_take_a_dask_series(client, model):

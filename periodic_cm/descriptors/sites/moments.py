@@ -1,4 +1,4 @@
-"""One vector for a structure: the first and second moments of its site features."""
+"""Site features pooled: their moments over a structure, and their mean over the elements of a mixed site."""
 
 import math
 
@@ -48,6 +48,16 @@ def _second_moments(offsets: Ints, weights: Floats, values: Floats, means: Float
         for a in range(width):
             out[a] = math.sqrt(out[a])
     return moments
+
+
+def site_means(batch: Batch) -> Floats:
+    """(sites, len(LABELS)). A mixed site's elements count by occupancy. The batch must have a site."""
+    sites = site_environments(batch, element_table())
+    features = sites.features
+    if batch.mixtures:
+        starts = np.searchsorted(sites.sources, np.arange(len(batch.charges) + 1))
+        features = row_means(starts, sites.weights / np.bincount(sites.sources, sites.weights)[sites.sources], features)
+    return features.round(_DECIMALS)
 
 
 def environment_moments(batch: Batch) -> Floats:

@@ -19,8 +19,8 @@ from ...core.errors import StructureError
 from ...core.options import check_choice, check_count
 from ...descriptors.sites.elements import element_table
 from ...descriptors.sites.features import GROUPS, SITE_COST, site_environments, within_limits
-from ...featurizers.columns import as_entries, describe_errors
-from ...featurizers.partitions import is_dask, predict_partitions
+from ...featurizers.columns import as_entries, describe_errors, is_dask
+from ...featurizers.partitions import predict_partitions
 from ...geometry.batch import Batch
 from ...geometry.objects import read_batch
 from ..checks import read_targets

@@ -64,7 +64,10 @@ class SpinCorrelations(BatchFeaturizerMixin, BaseFeaturizer):
     def _basis(self, shape: tuple[int, ...]) -> Basis:
         return make_basis(Lattice.of(shape, self.sublattices), self.degree, self.window)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def _needs_fit(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any = None, **fit_kwargs: Any) -> Self:
         """Learn ``shape_``, the shape of a configuration. Bad rows are left for featurizing to report."""
         shape = _usual_shape(as_entries(X))
         self._basis(shape)

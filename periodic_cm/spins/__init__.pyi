@@ -1,0 +1,9 @@
+from .alloys import AlloySpins as AlloySpins
+from .alloys import spins_from_alloy as spins_from_alloy
+from .binder import binder_crossing as binder_crossing
+from .binder import binder_cumulants as binder_cumulants
+from .correlations.featurizer import SpinCorrelations as SpinCorrelations
+from .sampling.samplers import sample_conserved as sample_conserved
+from .sampling.samplers import sample_gauge as sample_gauge
+from .sampling.samplers import sample_ising as sample_ising
+from .svm.svc import OrderParameterSVC as OrderParameterSVC
