@@ -108,6 +108,7 @@ def evaluate(table: str | None, model: str | None, seed: int, **options: Any) ->
 @click.option("--min-sites", type=COUNT, metavar="N", help="The fewest sites in a cell.")
 @click.option("--max-sites", type=COUNT, metavar="N", help="The most sites in a cell.")
 @click.option("--max-e-above-hull", type=click.FloatRange(min=0), metavar="EV", help="In eV/atom; 0 for stable only.")
+@click.option("--include-gnome", is_flag=True, help="Also take GNoMe's crystals, whose licence is non-commercial.")
 @click.option("--count", type=COUNT, metavar="N", help="Take a random sample of N matches.  [default: all]")
 @shared.seed
 @click.option("--endpoint", metavar="URL", help="Another server.  [default: MP_API_ENDPOINT, or the public one]")

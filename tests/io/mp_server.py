@@ -2,6 +2,7 @@
 
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from string import ascii_lowercase
 from urllib.parse import parse_qsl, urlsplit
 
 from .samples import triclinic
@@ -9,15 +10,27 @@ from .samples import triclinic
 KEY = "k3y" * 10 + "ab"
 VERSION = "2026.04.13"
 _SPECIES = [("Li", "O"), ("Li", "Fe", "O"), ("Na", "Cl"), ("Li", "Fe", "O", "O")]
+_GNOME = "gnome_r2scan_statics"
+
+
+def _alphabetic(name):
+    """The server's form of an id: mp-149 is mp-aaaaaaft."""
+    number = name.removeprefix("mp-")
+    if not number.isdigit():
+        return "mp-" + number.rjust(8, "a")
+    return "mp-" + "".join(ascii_lowercase[int(number) // 26**power % 26] for power in reversed(range(8)))
+
+
 DOCUMENTS = [
     {
-        "material_id": f"mp-{100 + number}",
+        "material_id": _alphabetic(f"mp-{100 + number if number < 24 else 10**7 + number}"),
+        "batch_id": _GNOME if number >= 24 else "other",
         "structure": triclinic(number, _SPECIES[number % 4]).as_dict(),
         "formation_energy_per_atom": None if number == 6 else -number / 10,
         "energy_above_hull": number % 3 / 10,
         "elements": _SPECIES[number % 4],
     }
-    for number in range(24)
+    for number in range(27)
 ]
 
 
@@ -30,7 +43,8 @@ def _matches(document, query):
         and not words("exclude_elements") & set(document["elements"])
         and int(query.get("nsites_min", 0)) <= len(document["elements"]) <= int(query.get("nsites_max", 99))
         and document["energy_above_hull"] <= float(query.get("energy_above_hull_max", 99))
-        and document["material_id"] in query.get("material_ids", document["material_id"])
+        and document["material_id"] in map(_alphabetic, words("material_ids") or [document["material_id"]])
+        and document["batch_id"] != query.get("batch_id_not_eq")
     )
 
 
@@ -56,6 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.answer(401, {"detail": f"Invalid key {key}"})
         if isinstance(fault, int):
             return self.answer(fault, {"detail": f"Trouble with {key}"})
+        if max(len(query.get(name, "")) for name in ("elements", "exclude_elements")) > 60:
+            return self.answer(422, {"detail": [{"loc": ["query", "elements"], "msg": "at most 60 characters"}]})
         if fault == "html":
             return self.answer(200, b"<html>Sign in to the network</html>")
         matches = [document for document in DOCUMENTS if _matches(document, query)]

@@ -8,6 +8,7 @@ import traceback
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from pymatgen.core import Element
 
 from periodic_cm.cli import main
 from periodic_cm.datasets import fetch_materials_project
@@ -59,6 +60,8 @@ def test_pages_give_the_bundled_columns(server, mp3938, caplog):
     [
         ({"elements": "li, Fe", "max_e_above_hull": 0}, [3, 9, 15, 21]),
         ({"exclude_elements": ["O"]}, [2, 10, 14, 18, 22]),
+        ({"exclude_elements": [*(Element.from_Z(z).symbol for z in range(30, 100)), "O"]}, [2, 10, 14, 18, 22]),
+        ({"elements": [Element.from_Z(z).symbol for z in range(1, 40)]}, []),
         ({"min_sites": 3, "max_sites": 3}, [1, 5, 9, 13, 17, 21]),
         ({"elements": ["U"], "count": 3}, []),
     ],
@@ -74,6 +77,13 @@ def test_a_sample_is_seeded_and_downloads_only_its_structures(server):
     assert all("material_ids" in query for query in server.queries if "structure" in query["_fields"])
 
 
+def test_gnome_comes_only_when_asked_for_and_is_marked():
+    for count in (None, 26):
+        frame = fetch_materials_project(include_gnome=True, count=count)
+        assert frame.gnome.tolist() == [False] * 23 + [True] * 3
+    assert frame.material_id[:23].tolist() == fetch_materials_project(count=26).material_id.tolist()
+
+
 def test_a_passing_rate_limit_is_retried(server):
     server.faults = [None, 429, 429]
     assert len(fetch_materials_project()) == 23
@@ -83,6 +93,7 @@ def test_a_passing_rate_limit_is_retried(server):
     ("faults", "cause"),
     [
         ([401], "refused the key"),
+        ([422], "refused the query"),
         ([429] * 9, "limiting the rate"),
         ([None, 500], "status code 500"),
         ([None, "cut"], "check the connection"),
