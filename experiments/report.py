@@ -4,13 +4,13 @@ A table stands between ``<!-- table: NAME -->`` and ``<!-- end -->``. With --qui
 that run's files instead.
 """
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from .common.methods import METHOD_COLUMNS
+from .common.pages import rewrite_tables
 from .common.paper import REPORTED, TRAINING_ERROR_BOUND
 from .common.run import RESULTS, ROOT, start
 
@@ -114,16 +114,14 @@ SUMMARIES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
 def with_tables(page: str, folder: Path) -> str:
     """The page with each marked table made anew from the CSV files in ``folder``."""
 
-    def table(match: re.Match[str]) -> str:
-        name = match[1]
+    def lines_of(name: str) -> list[Iterable[str]]:
         path = folder / f"{name}.csv"
         if not path.exists():
             raise SystemExit(f"{path} is missing: run python -m experiments.reproduce")
         summary = SUMMARIES[name](pd.read_csv(path)).reset_index().rename(columns=HEADINGS).fillna("–").astype(str)
-        lines = [map(str, summary.columns), ["---"] * summary.shape[1], *summary.to_numpy()]
-        return "\n".join([f"<!-- table: {name} -->", *(f"| {' | '.join(cells)} |" for cells in lines), "<!-- end -->"])
+        return [map(str, summary.columns), ["---"] * summary.shape[1], *summary.to_numpy()]
 
-    return re.sub(r"<!-- table: (\w+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
+    return rewrite_tables(page, lines_of)
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -114,7 +114,7 @@ def fitted_copy(featurizer: Any, structures: list[Any]) -> Any:
 
 def features(run: Run, featurizer: Any, data: Dataset) -> Floats:
     """Featurize a data set in cached chunks. ``fit`` sees every structure, to learn the padding, and no target."""
-    name, key = type(featurizer).__name__, cache_key(featurizer, data.structures_key, featurize, CHUNK_ROWS)
+    name, key = type(featurizer).__name__, cache_key((featurizer, data.structures_key, CHUNK_ROWS))
     fitted = cache(lambda: fitted_copy(featurizer, data.structures))
 
     def chunk(start: int) -> Floats:

@@ -1,7 +1,6 @@
 """One run of an experiment: its arguments, its cache and its output files."""
 
 import argparse
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +11,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
-from periodic_cm.atomic import atomic_path
-
-from .keys import cache_key
+from .keys import cache_key, code_hash
 
 ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "results"
 Value = TypeVar("Value")
 Row = Mapping[str, Any]
+
+
+def _computed(name: str, key: str, compute: Callable[[], Value]) -> Value:
+    return compute()
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,15 @@ class Run:
     out: Path
     cache: Path
     options: argparse.Namespace
+    code: str  # Hashed at the start, so that an edit during the run does not file old results under new code.
 
     def cached(self, name: str, compute: Callable[[], Value], *key: Any) -> Value:
         """Return ``compute()``, from the cache if it was stored under the same ``name`` and ``key``."""
-        path = self.cache / re.sub(r"\W+", "_", name) / f"{cache_key(*key)}.joblib"
-        if path.exists():
-            return joblib.load(path)
-        value = compute()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_path(path) as temporary:
-            joblib.dump(value, temporary)
-        return value
+        memory = joblib.Memory(self.cache / self.code, verbose=0)
+        return memory.cache(_computed, ignore=["compute"])(name, cache_key(key), compute)
 
     def call(self, function: Callable[..., Value], **arguments: Any) -> Value:
-        """Return ``function(**arguments)``, cached by the arguments and by the code that the function uses."""
+        """Return ``function(**arguments)``, cached by the function and its arguments."""
         return self.cached(function.__name__, lambda: function(**arguments), function, arguments)
 
     def rows(self, label: str, function: Callable[..., Row | Sequence[Row]], tasks: Iterable[Row]) -> pd.DataFrame:
@@ -88,4 +84,4 @@ def start(
     out = options.out or (options.cache / "quick" if options.quick else RESULTS)
     if options.quick and out.resolve() == RESULTS:
         parser.error("--quick would overwrite the full results: choose another --out")
-    return Run(options.quick, out, options.cache, options)
+    return Run(options.quick, out, options.cache, options, code_hash())

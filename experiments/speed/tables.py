@@ -1,10 +1,10 @@
 """Speed rows as lines of text, as CSV files, and as the tables of docs/speed.md."""
 
 import csv
-import re
 from dataclasses import asdict, fields
 from pathlib import Path
 
+from ..common.pages import rewrite_tables
 from .timing import Row
 
 ROOT = Path(__file__).parents[2]
@@ -15,6 +15,7 @@ SECTIONS = (
     "scaling",
     "gradients",
     "fingerprint",
+    "sites",
     "startup",
     "models",
     "commands",
@@ -71,23 +72,19 @@ def save(section: str, rows: list[Row]) -> None:
             writer.writerow({k: f"{v:.4g}" if isinstance(v, float) else v for k, v in asdict(row).items()})
 
 
-def _table(section: str) -> str:
+def _lines(section: str) -> list[list[str]]:
     if not _path(section).exists():
-        return ""
+        return []
     with _path(section).open(encoding="utf-8") as file:
         records = list(csv.DictReader(file))
     numbers: list[dict] = [{k: float(record[k]) if record[k] else None for k in _NUMBERS} for record in records]
     cells = [_cells(Row(record["job"], peer=record["peer"], **n)) for record, n in zip(records, numbers, strict=True)]
     columns = [column for column in cells[0] if any(row[column] for row in cells)]
     rule = ["---" if column in ("Job", "Compared with") else "--:" for column in columns]
-    lines = [columns, rule, *([row[column] for column in columns] for row in cells)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return [columns, rule, *([row[column] for column in columns] for row in cells)]
 
 
 def update_page() -> None:
-    """Rewrite the table between each ``<!-- SECTION -->`` and ``<!-- end -->`` in docs/speed.md."""
+    """Rewrite each section's table in docs/speed.md."""
     page = ROOT / "docs/speed.md"
-    pattern = rf"<!-- ({'|'.join(SECTIONS)}) -->\n.*?<!-- end -->"
-    text = page.read_text(encoding="utf-8")
-    text = re.sub(pattern, lambda found: f"<!-- {found[1]} -->\n{_table(found[1])}<!-- end -->", text, flags=re.DOTALL)
-    page.write_text(text, encoding="utf-8")
+    page.write_text(rewrite_tables(page.read_text(encoding="utf-8"), _lines), encoding="utf-8")

@@ -1,58 +1,36 @@
 """The cache must never serve a stale result, and must keep what an interrupted run had finished."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from matminer.featurizers.structure import DensityFeatures
-from sklearn.pipeline import make_pipeline
 
 from experiments.common import data, keys, peers
 from experiments.common.data import Dataset, features
 from experiments.common.keys import cache_key
 from experiments.common.run import RESULTS, start
-from periodic_cm import KRR, SineMatrix
+from periodic_cm import SineMatrix
+
+CALLS = []
 
 
-@pytest.fixture
-def edit_package(tmp_path, monkeypatch):
-    """Append a line to a file in a copy of the package's source, which the keys then read."""
-    for path in (keys.PACKAGE_PARENT / "periodic_cm").rglob("*.py"):
-        copy = tmp_path / path.relative_to(keys.PACKAGE_PARENT)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(path.read_bytes())
-    monkeypatch.setattr(keys, "PACKAGE_PARENT", tmp_path)
-
-    def edit(name, line):
-        with (tmp_path / "periodic_cm" / name).open("a") as file:
-            file.write(f"\n{line}\n")
-        keys._module_version.cache_clear()
-
-    yield edit
-    keys._module_version.cache_clear()
+@pytest.mark.parametrize("name", ["model.py", "data/table.csv"])
+def test_a_result_is_computed_again_after_any_change_of_code_or_data(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(keys, "FOLDERS", [tmp_path / "package"])
+    monkeypatch.setattr("experiments.common.run.code_hash", keys.code_hash.__wrapped__)
+    (path := tmp_path / "package" / name).parent.mkdir(parents=True)
+    results = []
+    for text, value in [("a", 1), ("a", 2), ("b", 3)]:
+        path.write_text(text)
+        results.append(start(None, ["--cache", str(tmp_path)]).cached("name", lambda value=value: value, "key"))
+    assert results == [1, 1, 3]
 
 
-@pytest.mark.parametrize(
-    ("name", "line", "changed"),
-    [
-        ("descriptors/matrices/sine.py", "EDITED = 1", [True, False, False]),
-        ("descriptors/matrices/sine.py", "# A comment.", [False, False, False]),
-        ("models/linalg.py", "EDITED = 1", [False, True, False]),
-        ("spins/sampling/samplers.py", "EDITED = 1", [False, False, False]),
-    ],
-)
-def test_a_key_follows_only_the_source_that_is_used(edit_package, name, line, changed):
-    objects = SineMatrix(), make_pipeline(KRR()), peers.sine()
-    before = [cache_key(each) for each in objects]
-    edit_package(name, line)
-    assert [cache_key(each) != key for each, key in zip(objects, before, strict=True)] == changed
-
-
-def test_a_peers_key_follows_its_version(monkeypatch):
-    before = cache_key(peers.sine())
-    monkeypatch.setattr(keys, "version", lambda name: "99")
-    keys._module_version.cache_clear()
-    after = cache_key(peers.sine())
-    keys._module_version.cache_clear()
-    assert after != before
+def test_the_hash_follows_the_libraries(monkeypatch):
+    before = keys.code_hash()
+    monkeypatch.setattr(keys, "distributions", lambda: [SimpleNamespace(name="matminer", version="99")])
+    assert keys.code_hash.__wrapped__() != before
 
 
 def test_a_key_follows_options_and_data(salts):
@@ -63,24 +41,22 @@ def test_a_key_follows_options_and_data(salts):
         (SineMatrix(), Dataset(salts.structures, salts.y + 1, 30)),
         (SineMatrix(), Dataset([moved, *salts.structures[1:]], salts.y, 30)),
     ]
-    assert len({cache_key(*variant) for variant in variants}) == len(variants)
-    assert cache_key(SineMatrix(), Dataset(list(salts.structures), salts.y.copy(), 30)) == cache_key(*variants[0])
+    assert len({cache_key(variant) for variant in variants}) == len(variants)
+    assert cache_key((SineMatrix(), Dataset(list(salts.structures), salts.y.copy(), 30))) == cache_key(variants[0])
 
 
-def test_a_functions_key_follows_the_globals_that_it_names(monkeypatch):
-    before = cache_key(data.shrunk)
-    monkeypatch.setattr(data, "CHUNK_ROWS", 7)
-    assert cache_key(data.shrunk) == before
-    monkeypatch.setattr(data, "QUICK_ROWS", 7)
-    assert cache_key(data.shrunk) != before
+def test_a_functions_key_follows_what_it_captures():
+    def adding(term):
+        return lambda x: x + term
+
+    assert cache_key(adding(1)) == cache_key(adding(1)) != cache_key(adding(2))
+    assert cache_key(data.shrunk) != cache_key(data.featurize)
 
 
 def test_rows_resume_after_an_interruption(run):
-    calls = []
-
     def square(x):
-        calls.append(x)
-        if calls == [1, 2]:
+        CALLS.append(x)
+        if CALLS == [1, 2]:
             raise KeyboardInterrupt
         return {"square": x * x}
 
@@ -88,7 +64,7 @@ def test_rows_resume_after_an_interruption(run):
     with pytest.raises(KeyboardInterrupt):
         run.rows("squares", square, tasks)
     assert run.rows("squares", square, tasks).to_dict("list") == {"x": [1, 2, 3], "square": [1, 4, 9]}
-    assert calls == [1, 2, 2, 3]
+    assert CALLS == [1, 2, 2, 3]
 
 
 def test_ctrl_c_inside_a_peer_stops_the_run_and_caches_no_nan(run, salts, monkeypatch):
