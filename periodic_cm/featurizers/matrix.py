@@ -52,6 +52,7 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
     _name: ClassVar[str]
     _presets: ClassVar[dict[str, dict[str, Any]]]
     _needs_lattice: ClassVar[bool] = True
+    _has_variants: ClassVar[bool] = False  # Whether a crystal can have several matrices, of which one is chosen.
     _costs: ClassVar[tuple[float, float]]  # Rough nanoseconds per site and per pair of sites.
 
     def __init__(
@@ -199,16 +200,19 @@ class MatrixFeaturizerMixin(BatchFeaturizerMixin):
         return matrices, chosen, orders
 
     def _fill(self, batch: Batch, features: NDArray[Any], seed: int) -> None:
+        if self.output not in ("eigenvalues", "matrix"):
+            self._arranged(batch, _RULES[self.output], seed, features)
+            return
+        matrices = self._matrices(batch, _UNITS[self.length_unit], False)
+        chosen = matrices.starts[:-1]
+        if self._has_variants:
+            chosen = arrange(matrices, batch.offsets, AS_GIVEN, 0.0, 0, _NO_FEATURES)[0]
         if self.output == "eigenvalues":
-            matrices, chosen, _ = self._arranged(batch, AS_GIVEN)
-            write_spectra(matrices, chosen, batch.sizes, features)
-        elif self.output == "matrix":
-            matrices, chosen, _ = self._arranged(batch, AS_GIVEN)
+            write_spectra(matrices, chosen, batch.offsets, features)
+        else:
             offsets = batch.offsets.tolist()
             for row, start in enumerate(chosen.tolist()):
                 features[row, 0] = matrices.at(start, offsets[row + 1] - offsets[row]).copy()
-        else:
-            self._arranged(batch, _RULES[self.output], seed, features)
 
     def _compute(self, batch: Batch, progress: Progress) -> NDArray[Any]:
         features: NDArray[Any]

@@ -25,6 +25,7 @@ class SineMatrix(MatrixFeaturizerMixin, BaseFeaturizer):
     """
 
     _name = "sine matrix"
+    _has_variants = True
     _costs = 300, 30
     _presets: ClassVar[dict[str, dict[str, Any]]] = {
         "faber2015": {},
