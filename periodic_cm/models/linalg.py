@@ -1,8 +1,10 @@
-"""In-place linear algebra on the lower triangle of C-ordered matrices, and closed-form leave-one-out."""
+"""In-place linear algebra on the lower triangle of C-ordered matrices, and closed-form validation."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
+
+from ..core.blocks import blocks_holding
 
 Array = NDArray[np.floating]
 
@@ -57,7 +59,47 @@ def leave_one_out(inverse_factor: Array, targets: Array) -> tuple[Array, Array]:
     return ((inverse_factor @ targets).T @ inverse_factor * variances).T, variances
 
 
-def interval_scale(residuals: Array, variances: Array) -> Array:
-    """The factor on √variance with which nominal 90% intervals hold 90% of held-out residuals, for each target."""
-    level = min(1.0, 0.9 * (1 + 1 / len(variances)))
-    return np.quantile(np.abs(residuals.T) / np.sqrt(variances), level, axis=-1) / Z_90
+def leave_groups_out(inverse_factor: Array, targets: Array, groups: NDArray[np.integer]) -> tuple[Array, Array]:
+    """Each row's residual and predictive variance in the model fitted to the rows of all other groups.
+
+    With P = K⁻¹, a group g has the residuals (P_gg)⁻¹ (P y)_g and the covariance (P_gg)⁻¹. A group that holds all rows
+    gets its targets and the prior's variances. ``inverse_factor`` is any M with MᵀM = P, and ``groups`` are whole
+    numbers from 0 up.
+    """
+    residuals, variances = leave_one_out(inverse_factor, targets)
+    columns, sizes = residuals.reshape(len(groups), -1), np.bincount(groups)[groups]
+    for size in np.unique(sizes[sizes > 1]).tolist():
+        rows = np.flatnonzero(sizes == size)
+        members = rows[np.argsort(groups[rows], kind="stable")].reshape(-1, size)
+        for part in blocks_holding(len(members), size * len(inverse_factor)):
+            block = members[part]
+            # Forming P_gg would square the condition number, which copies make large.
+            roots = np.linalg.inv(np.linalg.qr(inverse_factor.T[block].mT, mode="r"))
+            columns[block] = roots @ (roots.mT @ (columns[block] / variances[block][..., None]))
+            variances[block] = np.einsum("gij,gij->gi", roots, roots)
+    return columns.reshape(residuals.shape), variances
+
+
+def remove_rows(inverse_factor: Array, rows: NDArray[np.integer]) -> Array:
+    """Overwrite M, where MᵀM = K⁻¹, with that of the model without ``rows``. Return their variances in that model.
+
+    M is then no longer triangular, and its columns ``rows`` are zero.
+    """
+    basis, triangle = np.linalg.qr(inverse_factor[:, rows])
+    overlaps = basis.T @ inverse_factor
+    for part in blocks_holding(*inverse_factor.shape):
+        inverse_factor[part] -= basis[part] @ overlaps
+    inverse_factor[:, rows] = 0
+    return np.square(np.linalg.inv(triangle)).sum(axis=1)
+
+
+def interval_scale(residuals: Array, variances: Array, weights: Array | None = None) -> Array:
+    """The factor on √variance with which nominal 90% intervals hold 90% of held-out residuals, for each target.
+
+    ``weights`` are the rows' shares, of at most 1 each.
+    """
+    scores = np.abs(residuals.T) / np.sqrt(variances)
+    if weights is None or (weights == 1).all():
+        return np.quantile(scores, min(1.0, 0.9 * (1 + 1 / len(variances))), axis=-1) / Z_90
+    level = min(1.0, 0.9 * (1 + 1 / weights.sum()))
+    return np.quantile(scores, level, axis=-1, weights=weights, method="inverted_cdf") / Z_90

@@ -1,4 +1,5 @@
 import multiprocessing
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -61,8 +62,11 @@ def test_defaults_do_not_depend_on_units_or_offsets():
 
 def test_several_targets_equal_separate_fits():
     X, y = padded(60)
-    mean, std = KRR(sigma=5, alpha=0.1).fit(X, np.c_[y, y**2]).predict(X + 0.1, return_std=True)
-    alone = KRR(sigma=5, alpha=0.1).fit(X, y**2).predict(X + 0.1, return_std=True)
+    model = KRR(sigma=5, alpha=0.1)
+    np.testing.assert_allclose(model.fit(X, np.c_[y, y**2]).predict(X)[:, 1], model.fit(X, y**2).predict(X))
+    # The columns share their groups of near-copies, which both these fits find alike.
+    mean, std = model.fit(X, np.c_[y, 3 * y]).predict(X + 0.1, return_std=True)
+    alone = model.fit(X, 3 * y).predict(X + 0.1, return_std=True)
     np.testing.assert_allclose([mean[:, 1], std[:, 1]], alone)
 
 
@@ -111,3 +115,40 @@ def test_after_fork_and_from_threads():
         results += threads.map(fit_and_predict, range(4))
     for result in results:
         np.testing.assert_allclose(result, expected, atol=1e-10)
+
+
+def test_weights_equal_scikit_learn():
+    (X, y), weights = padded(50), np.arange(50) % 4 / 2
+    peer = KernelRidge(kernel="laplacian", gamma=1 / 4, alpha=0.01).fit(X, y, weights)
+    np.testing.assert_allclose(KRR(sigma=4, alpha=0.01).fit(X, y, weights).dual_coef_, peer.dual_coef_, atol=1e-8)
+
+
+def test_the_unit_of_the_weights_does_not_matter():
+    (X, y), weights = padded(60), 1 + np.arange(60) % 4
+    expected = KRR().fit(X, y, weights).predict(X + 0.1, True)
+    np.testing.assert_allclose(KRR().fit(X, y, 1e6 * weights).predict(X + 0.1, True), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"sample_weight": [1, -1, 1]}, "sample_weight is negative in row 1"),
+        ({"sample_weight": [1, 1, np.nan]}, "sample_weight contains NaN in row 2"),
+        ({"sample_weight": [1, "heavy", 1]}, "'heavy' in row 1"),
+        ({"sample_weight": np.ones((3, 1))}, r"shape \(3, 1\), but X has 3 rows"),
+        ({"sample_weight": [0, 0, 0]}, "every sample_weight is zero"),
+        ({"groups": ["a", "b"]}, r"groups has shape \(2,\)"),
+        ({"groups": ["a", None, 3]}, "groups has no label in row 1"),
+    ],
+)
+def test_bad_weights_and_groups_are_named(given, message):
+    with pytest.raises(ValueError, match=message):
+        KRR().fit(np.eye(3), [1, 2, 3], **given)
+
+
+def test_a_pickle_holds_no_square_matrix():
+    X, y = padded(200)
+    model = KRR().fit(X, y)
+    size, expected = len(pickle.dumps(model)), model.predict(X + 0.1, return_std=True)
+    assert len(pickle.dumps(model)) == size < 200 * 200
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict(X + 0.1, return_std=True), expected)

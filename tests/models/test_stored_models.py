@@ -29,7 +29,8 @@ def test_stored_model_predicts_as_it_did(path, saved_again, tmp_path):
         assert np.array(model.nearest(ORDERED, 3)) == pytest.approx(np.array(stored["nearest"]), rel=1e-5)
 
 
-def test_stored_krr_predicts_as_it_did():
-    model = load(FOLDER / "format1_krr.npz")
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("format*_krr.npz")), ids=lambda path: path.stem)
+def test_stored_krr_predicts_as_it_did(path):
+    model = load(path)
     found = model.predict(np.array(model.metadata_["features"]), return_std=True)
     assert np.array(found) == pytest.approx(np.array(model.metadata_["predicted"]))

@@ -26,6 +26,7 @@ from ...geometry.objects import read_batch
 from ..checks import read_targets
 from .kernel.ensemble import fit_ensemble
 from .sites import Sites, distinct_sites, elements_of, joined
+from .storage import load_model_of, save_model
 
 MAX_METRICS = 64
 _SITES_AT_ONCE = 50_000
@@ -156,18 +157,12 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], metadata: dict[str, Any] | None = None) -> None:
         """Write the fitted model to one file of arrays and JSON. ``metadata`` comes back as ``metadata_``."""
-        from ..model_file import save
-
-        save(self, path, metadata)
+        save_model(self, "CrystalRegressor", path, metadata)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a model that ``save`` wrote."""
-        from ..model_file import ModelFileError, load
-
-        if not isinstance(model := load(path), cls):
-            raise ModelFileError(f"{path} holds a {type(model).__name__}: use periodic_cm.models.model_file.load")
-        return model
+        return load_model_of(cls, "CrystalRegressor", path)
 
     def _check_options(self) -> None:
         if self.extensive not in (True, False):

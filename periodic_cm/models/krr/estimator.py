@@ -1,5 +1,7 @@
 """Kernel ridge regression."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any, Self
 
@@ -8,27 +10,30 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ...core.compiled import Floats
+from ...core.compiled import Floats, Ints
 from ...core.threads import thread_map
 from .. import linalg
-from ..checks import read_targets, require_finite
+from ..checks import read_groups, read_targets, read_weights, require_finite
+from ..groups import first_rows, merge_groups, number_groups, split_if_few, typical_weight, validation_weights
+from ..robust import robust_solve, suspect_rows
+from .copies import equal_rows, near_copies
 from .distances import Tiles, lower_triangle, tile_distances
-from .grid_search import choose_settings, kernel_values
+from .grid_search import Training, choose_settings, kernel_values
 
 # The kernel matrix of this many rows takes 3.2 GB.
 MAX_ROWS = 20_000
-SEARCH_ROWS = 4000
 
 
 class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Kernel ridge regression, as in Eqs. 8 to 10 of Faber et al., Int. J. Quantum Chem. 115, 1094 (2015).
 
     The coefficients are (K + λI)⁻¹ y. ``X`` may be dense or sparse, with up to 20,000 training rows, and ``y`` may
-    have several columns, which share σ and λ.
+    have several columns, which share σ and λ. Copies and near-copies of a row are held out together when σ and λ are
+    chosen and the error bars calibrated. Rows with a wild label are left out, except from the paper's model.
 
     Args:
         kernel: ``"laplacian"``, exp(−‖x − x′‖₁ / σ), or ``"gaussian"``, exp(−‖x − x′‖₂² / 2σ²).
-        sigma: the width σ. ``None`` chooses it by leave-one-out error, on a grid with steps of a factor 2.
+        sigma: the width σ. ``None`` chooses it by held-out error, on a grid with steps of a factor 2.
         alpha: the regularisation λ. ``None`` chooses it likewise, with steps of a factor 10.
         center: whether to fit the targets' departure from their mean. ``None`` does so unless both ``sigma`` and
             ``alpha`` are given, when the model is exactly the paper's and scikit-learn's ``KernelRidge``.
@@ -37,8 +42,12 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Attributes:
         sigma_, alpha_: the settings used.
         X_fit_, y_fit_: the training data.
+        weights_: each row's weight in the fit; zero for an outlier.
+        outliers_: the positions of the rows that were left out for a wild label.
         dual_coef_, intercept_: a prediction is ``k @ dual_coef_ + intercept_``.
     """
+
+    _uncertainty: tuple[linalg.Array, linalg.Array] | None = None
 
     def __init__(
         self,
@@ -54,44 +63,52 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.center = center
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Choose the settings that were left open, and solve for the coefficients."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the settings that were left open, and solve for the coefficients.
+
+        Args:
+            X, y: The features and the targets.
+            sample_weight: A weight from 0 up for each row. A weight of 2 is the same as giving the row twice.
+            groups: A label for each row. Rows with one label are held out together, as the copies that are found are.
+        """
         self._check_options()
         # A refit that fails must not leave old coefficients beside new settings.
-        self.__dict__.pop("dual_coef_", None)
+        for name in ("dual_coef_", "metadata_", "_uncertainty"):
+            self.__dict__.pop(name, None)
         features = self._read(X, reset=True)
-        targets = read_targets(y, features.shape[0])
-        centered = (self.sigma is None or self.alpha is None) if self.center is None else self.center
-        intercept = targets.mean(axis=0) * bool(centered)
-        self.sigma_, self.alpha_ = self._settings(features, targets - intercept)
-        self.kernel_ = self.kernel
-        rows = Tiles(features)
-        coefficients = np.empty(targets.shape)
-        coefficients[rows.order] = linalg.solve(self._factor(rows), (targets - intercept)[rows.order])
-        self.X_fit_, self.y_fit_, self.dual_coef_, self.intercept_ = features.copy(), targets, coefficients, intercept
-        self._uncertainty: tuple[linalg.Array, linalg.Array] | None = None
+        n_rows = features.shape[0]
+        targets, weights = read_targets(y, n_rows), read_weights(sample_weight, n_rows)
+        self.kernel_, self.X_fit_, self.y_fit_, self.weights_ = self.kernel, features.copy(), targets, weights
+        self.outliers_: Ints = np.empty(0, np.int64)
+        self._groups, self._copies_found = read_groups(groups, n_rows), False
+        if self.sigma is not None and self.alpha is not None and not self.center:
+            self.sigma_, self.alpha_, self.intercept_ = float(self.sigma), float(self.alpha), 0 * targets.mean(axis=0)
+            self.dual_coef_ = self._solve()
+        else:
+            self.dual_coef_ = self._tune_and_solve()
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict in blocks of bounded memory.
 
         With ``return_std``, also return the Gaussian process's standard deviation, scaled so that ±1.645 of it holds
-        90% of the training rows' leave-one-out errors. The first such call takes about as long as two plain fits.
+        90% of the training rows' held-out errors. The first such call takes about as long as two plain fits.
         """
         check_is_fitted(self)
-        queries, rows = Tiles(self._read(X, reset=False)), Tiles(self.X_fit_)
-        coefficients = self.dual_coef_[rows.order]
+        queries, (rows, order) = Tiles(self._read(X, reset=False)), self._tiles(np.flatnonzero(self.weights_))
+        coefficients = self.dual_coef_[order]
         mean = np.empty((len(queries), *coefficients.shape[1:]))
         std = np.empty_like(mean)
         if return_std:
-            inverse, scale = self._uncertainty = self._uncertainty or self._calibrate(rows)
+            inverse, scale = self._uncertainty = self._uncertainty or self._calibrate(rows, order)
+            noise = self.alpha_ / typical_weight(self.weights_[order])
 
         def block(index: int) -> None:
             where = queries.order[queries.spans[index]]
             similarity = self._kernel(tile_distances(queries.tiles[index], rows, self.kernel_ == "gaussian"))
             mean[where] = similarity @ coefficients + self.intercept_
             if return_std:
-                variance = np.maximum(1 - linalg.explained_variance(inverse, similarity), 0) + self.alpha_
+                variance = np.maximum(1 - linalg.explained_variance(inverse, similarity), 0) + noise
                 std[where] = np.multiply.outer(np.sqrt(variance), scale)
 
         thread_map(block, range(len(queries.tiles))[::-1], self.n_jobs)
@@ -118,32 +135,89 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
         require_finite(features, "X", X)
         return features
 
-    def _settings(self, features: Any, targets: Floats) -> tuple[float, float]:
-        if self.sigma is not None and self.alpha is not None:
-            return float(self.sigma), float(self.alpha)
-        sample = np.random.default_rng(0).permutation(len(targets))[:SEARCH_ROWS]
-        rows, squared = Tiles(features[sample]), self.kernel == "gaussian"
-        distances = lower_triangle(rows, squared, np.asarray, self.n_jobs)
-        columns = targets[sample[rows.order]].reshape(len(rows), -1)
-        return choose_settings(distances, columns, self.sigma, self.alpha, squared)
+    def _tiles(self, positions: Ints) -> tuple[Tiles, Ints]:
+        """Some training rows as tiles, and their positions in the tiles' order."""
+        rows = Tiles(self.X_fit_ if len(positions) == len(self.y_fit_) else self.X_fit_[positions])
+        return rows, positions[rows.order]
+
+    def _distances(self, rows: Tiles) -> Floats:
+        return lower_triangle(rows, self.kernel_ == "gaussian", np.asarray, self.n_jobs)
 
     def _kernel(self, distances: Floats) -> Floats:
-        return kernel_values(distances, self.sigma_, self.kernel_ == "gaussian")
+        """Overwrite distances with the kernel's values."""
+        return kernel_values(distances, self.sigma_, self.kernel_ == "gaussian", out=distances)
 
-    def _factor(self, rows: Tiles) -> linalg.Array:
-        matrix = lower_triangle(rows, self.kernel_ == "gaussian", self._kernel, self.n_jobs)
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
         try:
-            return linalg.cholesky(matrix, self.alpha_)
+            yield
         except np.linalg.LinAlgError:
             raise ValueError(
                 f"the kernel matrix is singular at alpha={self.alpha_:g}, as when rows of X repeat: "
                 "raise alpha, or leave it None"
             ) from None
 
-    def _calibrate(self, rows: Tiles) -> tuple[linalg.Array, linalg.Array]:
-        inverse = linalg.invert_factor(self._factor(rows))
-        held_out = linalg.leave_one_out(inverse, (self.y_fit_ - self.intercept_)[rows.order])
-        return inverse, linalg.interval_scale(*held_out)
+    def _factor(self, matrix: Floats, order: Ints) -> linalg.Array:
+        with self._explaining_failure():
+            return linalg.cholesky(matrix, self.alpha_ / self.weights_[order])
+
+    def _solve(self) -> Floats:
+        rows, order = self._tiles(np.flatnonzero(self.weights_))
+        factor = self._factor(lower_triangle(rows, self.kernel_ == "gaussian", self._kernel, self.n_jobs), order)
+        coefficients = np.zeros(self.y_fit_.shape)
+        coefficients[order] = linalg.solve(factor, self.y_fit_[order] - self.intercept_)
+        return coefficients
+
+    def _with_copies(self, distances: Floats, order: Ints) -> Ints:
+        """The groups of all training rows, merged with the near-copies among the rows ``order``."""
+        copies = np.arange(len(self._groups)) + len(order)
+        copies[order] = near_copies(distances, self.y_fit_[order], self.kernel_ == "gaussian")
+        return merge_groups(self._groups, copies)
+
+    def _tune(self, training: Training, used: Ints) -> None:
+        mean = np.average(training.targets[used], axis=0, weights=training.weights[used]) * (
+            self.center in (None, True)
+        )
+        self.intercept_ = mean.reshape(self.y_fit_.shape[1:])[()]
+        centered = training._replace(targets=training.targets - mean)
+        self.sigma_, self.alpha_ = choose_settings(centered, used, self.sigma, self.alpha, self.kernel_ == "gaussian")
+
+    def _tune_and_solve(self) -> Floats:
+        # A repeated row is solved once, with the sum of its weights.
+        equal = equal_rows(self.X_fit_, self.y_fit_)
+        totals = np.bincount(equal, self.weights_).astype(float)
+        rows, order = self._tiles(first_rows(equal)[totals > 0])
+        distances, targets, weights = self._distances(rows), self.y_fit_[order], totals[equal[order]]
+        self._groups, self._copies_found = merge_groups(self._with_copies(distances, order), equal), True
+        # The tiles' order is not that of a trajectory's frames.
+        groups = number_groups(split_if_few(self._groups)[order])
+        training = Training(distances, targets.reshape(len(order), -1), weights, groups)
+        suspects = suspect_rows(targets)
+        self._tune(training, np.flatnonzero(~suspects))
+        with self._explaining_failure():
+            solution = robust_solve(self._kernel(distances), self.alpha_ / weights, targets - self.intercept_, groups)
+        wild = np.isin(equal, equal[order[solution.outliers]]) & (self.weights_ > 0)
+        self.outliers_, self.weights_ = np.flatnonzero(wild), self.weights_ * ~wild
+        if not np.array_equal(suspects, wild[order]):
+            training = training._replace(distances=np.empty(0))
+            del distances  # Two such matrices would double the memory.
+            self._tune(training._replace(distances=self._distances(rows)), np.flatnonzero(~wild[order]))
+            return self._solve()
+        per_weight = np.zeros((len(totals), *targets.shape[1:]))
+        per_weight[equal[order]] = (solution.coefficients.T / weights).T
+        return (per_weight[equal].T * self.weights_).T
+
+    def _calibrate(self, rows: Tiles, order: Ints) -> tuple[linalg.Array, linalg.Array]:
+        distances = self._distances(rows)
+        found = self._groups if self._copies_found else self._with_copies(distances, order)
+        groups = number_groups(split_if_few(found)[order])
+        inverse = linalg.invert_factor(self._factor(self._kernel(distances), order))
+        held_out = linalg.leave_groups_out(inverse, self.y_fit_[order] - self.intercept_, groups)
+        return inverse, linalg.interval_scale(*held_out, validation_weights(groups, self.weights_[order]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The inverse factor is n × n, and is computed again on demand.
+        return {name: value for name, value in super().__getstate__().items() if name != "_uncertainty"}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "dual_coef_")

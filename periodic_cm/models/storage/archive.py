@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from ...atomic import atomic_path
 
-FORMAT = 1
+FORMAT = 2
 MAX_HEADER_BYTES = 2**24
-MAX_ARRAYS = 64
+MAX_ARRAYS = 512
 # The arrays may take this many times the file's size, plus the allowance. ``write`` keeps within that.
 MAX_EXPANSION, ALLOWANCE = 20, 2**26
 
 _HEADER = "model.json"
-_TYPES = ("<f8", "<i8", "<i4", "<i2")
+_TYPES = ("<f8", "<f4", "<f2", "<i8", "<i4", "<i2", "|i1")
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -33,6 +33,11 @@ def write(path: str | os.PathLike[str], header: dict[str, Any], arrays: Arrays) 
     text = json.dumps({"format": FORMAT} | header, indent=1).encode()
     if len(text) > MAX_HEADER_BYTES:
         raise ValueError(f"the model's options and metadata take {len(text):,} bytes, over {MAX_HEADER_BYTES:,}")
+    if len(arrays) > MAX_ARRAYS:
+        raise ValueError(f"the model has {len(arrays)} arrays, and a file holds at most {MAX_ARRAYS}")
+    for name, array in arrays.items():
+        if array.dtype.str not in _TYPES or not np.isfinite(array).all():
+            raise ValueError(f"the model's array {name} must hold finite floats or signed integers")
     small = sum(array.nbytes for array in arrays.values()) < ALLOWANCE // 2
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), text)
