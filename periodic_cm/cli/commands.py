@@ -12,7 +12,14 @@ from .options import COUNT, REPRESENTATION, grouped
 from .printing import finish, print_results, print_scores, reporting, tell
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+        # On Windows, Click would expand "runs/**" to folders and to their files, and each file would be read again.
+        options.setdefault("windows_expand_args", False)
+        return super().main(*args, **options)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__)
 def main() -> None:
     """Features, models and predictions for crystals, from your own files.
@@ -33,7 +40,7 @@ def main() -> None:
 def featurize(featurizer: str, vector: str | None, output: str | None, **options: Any) -> None:
     """Write features for each structure.
 
-    INPUT is a CIF, POSCAR, xyz or JSON file, a folder, a glob, or a table of structures.
+    INPUT is a structure file (CIF, POSCAR, xyz, JSON or a DFT code's), a folder, a glob, or a table of structures.
     """
     settings = {name: options.pop(name) for name in ("cell", "max_sites", "disorder")}
     chosen = make_featurizer(featurizer, output=vector, **settings)
@@ -48,7 +55,7 @@ def featurize(featurizer: str, vector: str | None, output: str | None, **options
 def predict(output: str | None, **options: Any) -> None:
     """Predict a property of each structure.
 
-    INPUT is a CIF, POSCAR, xyz or JSON file, a folder, a glob, or a table of structures.
+    INPUT is a structure file (CIF, POSCAR, xyz, JSON or a DFT code's), a folder, a glob, or a table of structures.
     """
     summary = workflows.predict_files(output=output, progress=True, **grouped(options))
     finish(summary, output and f"Wrote {summary.rows:,} rows to {output}.")
@@ -56,24 +63,25 @@ def predict(output: str | None, **options: Any) -> None:
 
 @main.command()
 @click.argument("table")
-@click.option("--target", metavar="COL", required=True, help="The column to learn.")
+@click.option("--target", metavar="COL", help="The column to learn.  [default: the only column of values]")
 @click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
 @click.option("--model", type=REPRESENTATION, default=ENVIRONMENT, show_default=True, help="The representation.")
 @click.option("--max-sites", type=COUNT, metavar="N", help="The largest cell that a matrix model will take.")
 @shared.learning
 @reporting()
-def train(output: str, **options: Any) -> None:
+def train(target: str | None, output: str, **options: Any) -> None:
     """Train a model on a table and save it.
 
     TABLE is CSV, Excel, Parquet or JSON. It holds structures, their paths, or ids to look up in --structures.
+    It may also be extended xyz, an ASE database or a DFT code's output, whose keys and energy are columns.
     """
-    summary = workflows.train_model(output=output, progress=True, **grouped(options))
+    summary = workflows.train_model(target=target, output=output, progress=True, **grouped(options))
     finish(summary, f"Trained on {summary.rows - summary.failed:,} structures and wrote {output}.", "were left out")
 
 
 @main.command()
 @click.argument("table", required=False)
-@click.option("--target", metavar="COL", help="The column to learn.")
+@click.option("--target", metavar="COL", help="The column to learn.  [default: the only column of values]")
 @click.option("--model", type=REPRESENTATION, help=f"The representation.  [default: {ENVIRONMENT}; all without TABLE]")
 @click.option("--folds", type=click.IntRange(min=2), metavar="N", help="Folds of the cross-validation.  [default: 5]")
 @click.option("--plot", metavar="FILE", help="The parity plot: .png, .pdf or .svg.  [default: TABLE's name.parity.png]")
@@ -91,12 +99,10 @@ def evaluate(table: str | None, model: str | None, seed: int, **options: Any) ->
         results = workflows.evaluate_bundled([model], seed) if model else workflows.evaluate_bundled(seed=seed)
         print_results(results, molecules=model == "coulomb", seed=seed)
         return
-    if options["target"] is None:
-        raise click.UsageError("Name the column to learn with --target.")
-    defaults = {"folds": 5, "plot": f"{Path(table).stem}.parity.png", "model": model or ENVIRONMENT}
+    defaults = {"target": None, "folds": 5, "plot": f"{Path(table).stem}.parity.png", "model": model or ENVIRONMENT}
     settings: dict[str, Any] = defaults | grouped(options)
     evaluation = workflows.evaluate_table(table, seed=seed, progress=True, **settings)
-    print_scores(evaluation, settings["model"], settings["target"], settings["folds"])
+    print_scores(evaluation, settings["model"], settings["target"] or "target", settings["folds"])
     written = " and ".join(settings[name] for name in ("plot", "output") if name in settings)
     finish(evaluation.summary, f"Wrote {written}.", "were left out")
 

@@ -32,10 +32,12 @@ layout = _all(
     click.option("--structure-column", metavar="COL", help="A table's column of structures or paths."),
     click.option("--id-column", metavar="COL", help="A table's column of ids."),
     click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook."),
+    click.option("--sites-as-listed", is_flag=True, help="Take a CIF whose hydrogens or solvent have no positions."),
 )
 streaming = _all(
     click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
     click.option("-o", "--output", metavar="FILE", help=".csv, .csv.gz, .parquet or .xlsx.  [default: print CSV]"),
+    click.option("--keep-columns", is_flag=True, help="Also write a table's other columns."),
     disorder,
     layout,
     click.option("--workers", type=COUNT, metavar="N", help="Compute in N local Dask processes."),
@@ -66,7 +68,7 @@ def grouped(options: dict[str, Any]) -> dict[str, Any]:
     def take(*names: str) -> dict[str, Any]:
         return {name: given.pop(name) for name in names if name in given}
 
-    given["layout"] = Layout(**take("structure_column", "id_column", "sheet", "decimal"))
+    given["layout"] = Layout(**take("structure_column", "id_column", "sheet", "decimal", "sites_as_listed"))
     if where := take("scheduler", "workers"):
         given["cluster"] = Cluster(**where)
     return given

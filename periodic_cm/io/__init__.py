@@ -1,7 +1,7 @@
 """Users' structure files and tables. Nothing in a file is ever evaluated or imported."""
 
-from .frames import read_structures, read_table
+from .frames import Dataset, read_dataset, read_structures, read_table
 from .sources import Layout
 from .text import InputError
 
-__all__ = ["InputError", "Layout", "read_structures", "read_table"]
+__all__ = ["Dataset", "InputError", "Layout", "read_dataset", "read_structures", "read_table"]

@@ -3,7 +3,6 @@
 import glob
 import logging
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,12 +11,23 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .structures.entries import Entry, format_of_name, format_of_text, inline_entries, split
-from .structures.pymatgen_json import is_structure
-from .tables.columns import ID_NAMES, STRUCTURE_NAMES, find_column, fold
+from .structures.entries import (
+    PARSERS,
+    SUFFIXES,
+    Entry,
+    format_of_name,
+    format_of_text,
+    inline_entries,
+    named_parts,
+    split,
+)
+from .structures.json_structures import is_structure
+from .structures.other_formats import other_format_of_text, read_frames
+from .tables.cells import cell_text
+from .tables.columns import ID_NAMES, STRUCTURE_NAMES, find_column, fold, usual_column
 from .tables.json_tables import json_records, load_document
 from .tables.rows import HEADER_ROWS, TABLE_SUFFIXES, Row, record_rows, table_rows
-from .text import NOT_UTF8, InputError, excerpt, lines_of, listing, open_text, reason, suffix
+from .text import NOT_UTF8, InputError, excerpt, lines_of, listing, open_text, plain_name, reason, suffix
 
 logger = logging.getLogger(__name__)
 
@@ -34,12 +44,14 @@ class Layout:
         id_column: Holds ids, which are kept as text.
         sheet: The sheet of an Excel workbook.
         decimal: The targets' decimal mark, ``"."`` or ``","``.
+        sites_as_listed: Take a CIF's sites even if its hydrogens, or other atoms of its formula, have no positions.
     """
 
     structure_column: str | None = None
     id_column: str | None = None
     sheet: str | None = None
     decimal: str | None = None
+    sites_as_listed: bool = False
 
     def named_columns(self) -> list[str]:
         """Return the columns that the table must have."""
@@ -56,6 +68,18 @@ def is_table(path: Path) -> bool:
     return suffix(path) in TABLE_SUFFIXES
 
 
+def _structure_files(files: list[Path]) -> list[Path]:
+    """Return a folder's structure files. A code's output gives way to a POSCAR or CIF of the same run."""
+    kinds = {path: kind for path in files if (kind := format_of_name(path)) not in (None, "db") and not is_table(path)}
+    stems = {plain_name(path).rpartition(".")[0] for path, kind in kinds.items() if kind in PARSERS}
+    has_poscar = any(path.name.upper().startswith(("POSCAR", "CONTCAR")) for path in kinds)
+    return [
+        path
+        for path, kind in kinds.items()
+        if kind in PARSERS or not (has_poscar if "vasp" in str(kind) else plain_name(path).rpartition(".")[0] in stems)
+    ]
+
+
 def _folder_files(folder: Path) -> Iterator[Path]:
     """Yield the structure files in and below a folder, by name."""
     skipped, found, visited = 0, False, set()
@@ -64,13 +88,10 @@ def _folder_files(folder: Path) -> Iterator[Path]:
     for root, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
         visited.add(os.path.realpath(root))
         folders[:] = sorted(n for n in folders if n[0] != "." and os.path.realpath(Path(root, n)) not in visited)
-        for name in sorted(name for name in names if name[0] != "."):
-            if format_of_name(path := Path(root, name)) and not is_table(path):
-                found = True
-                yield path
-            else:
-                skipped += 1
-                examples = [*examples, name][:3]
+        visible = sorted(name for name in names if name[0] != ".")
+        yield from (files := _structure_files([Path(root, name) for name in visible]))
+        found, skipped = found or bool(files), skipped + len(visible) - len(files)
+        examples = [*examples, *sorted(set(visible) - {path.name for path in files})][:3]
     yield from (Path(error.filename) for error in unreadable)
     if skipped:
         logger.info(
@@ -98,7 +119,7 @@ def check_file(path: Path) -> None:
     if path.is_dir():
         if not is_table(path):
             os.listdir(path)  # says so if the folder may not be read
-            raise InputError("the folder holds no CIF, POSCAR, xyz or JSON files")
+            raise InputError("the folder holds no CIF, POSCAR, xyz, JSON or other structure files")
     elif not path.is_file():
         raise InputError("not a regular file; save the data to a file first")
     elif path.stat().st_size == 0:
@@ -116,33 +137,33 @@ def _guarded(source: str, path: Path, entries: Iterator[Entry]) -> Iterator[Entr
 
 def _structure_file(path: Path, layout: Layout | None) -> Iterator[Entry]:
     """Yield a file's entries. ``layout`` is ``None`` in a file that a table points to: it may not point further."""
+    kind = format_of_name(path)
+    if kind in (None, "xyz"):  # some programs write any geometry to a .xyz
+        with open_text(path) as stream:
+            own = format_of_text(start := stream.read(2**16))
+        kind = (own in (None, "poscar") and other_format_of_text(start)) or kind or own
+    if kind in (None, "printout"):
+        raise InputError(
+            "not a CIF, POSCAR, xyz or JSON structure, nor a known code's file; a table's name must end in .csv or so"
+        )
+    if kind not in PARSERS:
+        frames = ((str(number), atoms) for number, atoms in enumerate(read_frames(path, kind), 1))
+        yield from (entry.parsed() for entry in named_parts(str(path), kind, frames, path))
+        return
     with open_text(path) as stream:
-        kind = format_of_name(path)
-        if kind is None:
-            kind = format_of_text(stream.read(2**16))
-            stream.seek(0)
-        if kind is None:
-            raise InputError("not a CIF, POSCAR, xyz or JSON structure; a table's name must end in .csv or the like")
         if kind != "json":
             yield from split(str(path), kind, lines_of(stream), path)
             return
         data = load_document(stream)
-        if isinstance(data, dict) and is_structure(data.get("structure")):  # such as a ComputedStructureEntry
-            data = data["structure"]
-        if is_structure(data):
-            yield Entry(str(path), "json", data, path=path)
+        # A structure may come wrapped, as in a ComputedStructureEntry.
+        inner = [data.get(key) for key in ("structure", "atoms", "data")] if isinstance(data, dict) else []
+        if found := next(filter(is_structure, [data, *inner]), None):
+            cells = None if found is data else {name: cell for name, cell in data.items() if cell is not found}
+            yield Entry(str(path), "json", found, path=path, cells=cells)
         elif layout is None:
-            raise InputError("the JSON is not one pymatgen Structure or Molecule")
+            raise InputError("the JSON is not one structure")
         else:
             yield from _table_entries(path, record_rows(json_records(data)), layout)
-
-
-def cell_text(cell: Any) -> str | None:
-    """Return an id or a path as text. A spreadsheet's 12.0 is 12."""
-    if cell is None:
-        return None
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-    return re.sub(r"^'(?=[=+@-])", "", text)  # how our CSV output keeps such text from being a formula
 
 
 def _check_decoded(name: str | None) -> None:
@@ -165,8 +186,22 @@ def column_names(top: Sequence[Row]) -> list[str]:
     )
 
 
-def _usual(columns: Sequence[str], names: Sequence[str]) -> str | None:
-    return next((column for name in names for column in columns if fold(column) == name), None)
+def properties_of(entry: Entry) -> dict[str, Any]:
+    """Return what a parsed entry's file and row say besides its structure."""
+    return {**getattr(entry.content, "properties", {}), **(entry.cells or {})}
+
+
+def id_key(entry: Entry) -> str | None:
+    """Return the key of a parsed entry's frame that is its id, unless a table gave it one."""
+    keys = getattr(entry.content, "properties", None) if entry.id is None else None
+    return (
+        usual_column([key for key, value in keys.items() if isinstance(value, str | int)], ID_NAMES) if keys else None
+    )
+
+
+def id_of(entry: Entry) -> str | None:
+    """Return a parsed entry's id."""
+    return entry.id if (key := id_key(entry)) is None else cell_text(entry.content.properties[key])
 
 
 def structure_column(top: Sequence[Row], layout: Layout) -> str | None:
@@ -175,7 +210,7 @@ def structure_column(top: Sequence[Row], layout: Layout) -> str | None:
     if layout.structure_column is not None:
         return find_column(columns, layout.structure_column)
     holding = [name for name in columns if any(_looks_like_structure(row.cells.get(name)) for row in top)]
-    usual = _usual(holding or columns, STRUCTURE_NAMES[: None if holding else 4])
+    usual = usual_column(holding or columns, STRUCTURE_NAMES[: None if holding else 4])
     if usual is None and len(holding) > 1:
         raise InputError(f"the columns {listing(holding)} all hold structures; choose one with --structure-column")
     return usual or next(iter(holding), None)
@@ -186,7 +221,22 @@ def id_column(top: Sequence[Row], layout: Layout) -> str | None:
     columns = column_names(top)
     if layout.id_column is not None:
         return find_column(columns, layout.id_column)
-    return _usual(columns, ID_NAMES) or next((name for name in columns if fold(name).endswith(" id")), None)
+    return usual_column(columns, ID_NAMES) or next((name for name in columns if fold(name).endswith(" id")), None)
+
+
+def _beside(table: Path, name: str) -> Path | None:
+    """Return the file that a cell names, relative to its table. As in an id_prop.csv, it may lack its extension."""
+    # macOS stores accents as separate characters; most other systems do not.
+    spellings = dict.fromkeys([name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)])
+    for endings in ([""], SUFFIXES):
+        paths = [table.parent / (spelling + ending) for spelling in spellings for ending in endings]
+        if found := {path.suffix: path for path in reversed(paths) if os.path.isfile(path)}:
+            if len(found) > 1:
+                raise InputError(
+                    f"{excerpt(name)} may be {listing([path.name for path in found.values()])}; give one in full"
+                )
+            return found.popitem()[1]
+    return None
 
 
 class CellReader:
@@ -203,21 +253,16 @@ class CellReader:
             parts.setdefault(entry.part, []).append(entry)
         return parts
 
-    def _find(self, name: str) -> Path | None:
-        # macOS stores accents as separate characters; most other systems do not.
-        spellings = [name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]
-        return next(filter(os.path.exists, (self.table.parent / spelling for spelling in spellings)), None)
-
     def _entries(self, source: str, cell: Any) -> list[Entry]:
         if cell is None:
             raise InputError("the structure cell is empty; fill it in, or remove the row")
         if (inline := inline_entries(source, cell)) is not None:
             return list(inline)
         name = (cell_text(cell) or "").replace("\\", "/")
-        if path := self._find(name):
+        if path := _beside(self.table, name):
             return list(_guarded(str(path), path, _structure_file(path, None)))
         file, _, part = name.rpartition("#")
-        if file and (path := self._find(file)):
+        if file and (path := _beside(self.table, file)):
             if part not in (parts := self.parts(path)):
                 raise InputError(f"{excerpt(file)} has no block or frame {excerpt(part)}")
             return parts[part]
@@ -234,25 +279,26 @@ class CellReader:
             )
         except Exception as error:
             entries = [Entry(source, error=reason(error))]
-        return [entry._replace(id=name, path=entry.path or self.table) for entry in entries]
+        cells = {column: cell for column, cell in row.cells.items() if column not in (self.column, self.ids)}
+        return [Entry(*entry[:4], name, entry.part, entry.path or self.table, cells) for entry in entries]
 
 
-def row_entries(path: Path, rows: Iterator[Row], layout: Layout, advice: str = "") -> Iterator[tuple[Row, list[Entry]]]:
-    """Return each row of a table that holds its structures or their paths, with its entries."""
-    top = list(islice(rows, HEADER_ROWS))
-    column = structure_column(top, layout)
+def cell_reader(path: Path, top: Sequence[Row], layout: Layout, advice: str = "") -> CellReader:
+    """Return the reader for a table that holds its structures or names their files, judging by its first rows."""
+    column, ids = structure_column(top, layout), id_column(top, layout)
+    if column is None and ids and any(_beside(path, cell_text(row.cells.get(ids)) or "") for row in top):
+        column = ids
     if column is None:
         raise InputError(
             f"none of the columns {listing(column_names(top))} holds structures or their paths; "
             f"{advice}name the column with --structure-column"
         )
-    read = CellReader(path, column, id_column(top, layout))
-    return ((row, read(row)) for row in chain(top, rows))
+    return CellReader(path, column, ids)
 
 
 def _table_entries(path: Path, rows: Iterator[Row], layout: Layout) -> Iterator[Entry]:
-    for _, entries in row_entries(path, rows, layout):
-        yield from entries
+    top = list(islice(rows, HEADER_ROWS))
+    yield from chain.from_iterable(map(cell_reader(path, top, layout), chain(top, rows)))
 
 
 def file_entries(path: Path, layout: Layout) -> Iterator[Entry]:

@@ -1,30 +1,60 @@
 """Opening users' files as text, within limits."""
 
+import bz2
 import gzip
-from collections.abc import Iterator, Sequence
+import io
+import lzma
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO, TextIO
+
+from charset_normalizer import from_bytes
 
 MAX_STRUCTURE_CHARACTERS = 64 * 2**20
 MAX_STRUCTURE_LINES = 2_000_000  # a CIF may embed a million reflections
 MAX_PIECE_CHARACTERS = 2**29  # of JSON that cannot be read row by row
 NOT_UTF8 = "is not UTF-8 text; save the table as 'CSV UTF-8' or as .xlsx"
 
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
 
 class InputError(ValueError):
     """A user's file or option cannot be used. The message names the cause and the way out."""
 
 
+def plain_name(path: Path) -> str:
+    """Return a file's name without the ending of its compression."""
+    return path.stem if path.suffix.lower() in _OPENERS else path.name
+
+
 def suffix(path: Path) -> str:
-    """Return the lower-case extension, looking through ``.gz``."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """Return the lower-case extension, looking through compression."""
+    stem, _, ending = plain_name(path).rpartition(".")
+    return f".{ending.lower()}" if stem else ""
 
 
-def open_text(path: Path, newline: str | None = None) -> TextIO:
-    """Open a plain or gzipped file. Bytes that are not UTF-8, common in authors' names and units, become U+FFFD."""
-    if path.name.lower().endswith(".gz"):
-        return gzip.open(path, "rt", encoding="utf-8-sig", errors="replace", newline=newline)
-    return path.open(encoding="utf-8-sig", errors="replace", newline=newline)
+def open_bytes(path: Path) -> BinaryIO:
+    """Open a plain or compressed file."""
+    return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def encoding_of(stream: BinaryIO) -> str:
+    """Return a stream's encoding, judging by its start."""
+    start = stream.read(2**23).rstrip(bytes(range(128, 256)))  # not half a character
+    stream.seek(0)
+    # Tables do not look like prose, so the encodings are judged by whether they decode, not by the text they give.
+    match = from_bytes(start, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    return "utf_8_sig" if match is None or match.encoding == "utf_8" else match.encoding
+
+
+def open_text(source: Path | bytes, newline: str | None = None) -> TextIO:
+    """Open a file, or a table's cell of bytes, as text. What cannot be decoded becomes U+FFFD."""
+    stream = io.BytesIO(source) if isinstance(source, bytes) else open_bytes(source)
+    try:
+        return io.TextIOWrapper(stream, encoding_of(stream), "replace", newline)
+    except BaseException:
+        stream.close()
+        raise
 
 
 def check_length(characters: int, limit: int = MAX_STRUCTURE_CHARACTERS) -> None:

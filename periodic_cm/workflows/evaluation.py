@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold
 from tqdm import tqdm
 
 from ..atomic import atomic_path
+from ..geometry.batch import Batch
 from ..io.sources import Inputs, Layout, PathLike
 from ..io.tables.writers import table_writer
 from ..io.text import InputError
@@ -42,9 +43,9 @@ class Evaluation:
         return pd.DataFrame({"mae": errors.abs().mean(), "rmse": np.sqrt(squared), "r2": r2})
 
 
-def _crystal_numbers(structures: np.ndarray, disorder: str) -> np.ndarray:
+def _crystal_numbers(batch: Batch, disorder: str) -> np.ndarray:
     """Number the distinct crystals. Copies and supercells of one share a number."""
-    features = make_featurizer(ENVIRONMENT, disorder=disorder).featurize_batch(list(structures))[0]
+    features = make_featurizer(ENVIRONMENT, disorder=disorder).featurize_batch(batch)[0]
     numbers, known = np.arange(len(features)), np.flatnonzero(np.isfinite(features).all(axis=1))
     tree = KDTree(features[known])
     for row in known:
@@ -55,7 +56,7 @@ def _crystal_numbers(structures: np.ndarray, disorder: str) -> np.ndarray:
 
 def evaluate_table(
     table: PathLike,
-    target: str,
+    target: str | None,
     *,
     structures: Inputs | None = None,
     model: str = ENVIRONMENT,
@@ -87,11 +88,12 @@ def evaluate_table(
         canvas = plot_path and stack.enter_context(atomic_path(plot_path))
         write = table_path and stack.enter_context(table_writer(table_path))
         outputs, min_rows = [plot_path, table_path], max(folds, 2 * MIN_ROWS)
-        frame, summary = training_rows(table, target, structures, layout, estimator, outputs, min_rows)
+        (batch, frame), summary = training_rows(table, target, structures, layout, estimator, outputs, min_rows)
+        target, frame = target or frame.columns[-1], frame.rename(columns={frame.columns[-1]: "target"})
         usable = np.flatnonzero(frame["error"].isna())
-        X, y = frame["structure"].to_numpy()[usable], frame["target"].to_numpy()[usable]
+        X, y = batch.take(usable), frame["target"].to_numpy()[usable]
         if (reader := first_step(estimator)) is not estimator:
-            reader.set_params(max_sites=clone(reader).fit(list(X)).max_sites_)  # room for every fold's test cells
+            reader.set_params(max_sites=clone(reader).fit(X).max_sites_)  # room for every fold's test cells
         crystals = _crystal_numbers(X, disorder)
         if (distinct := crystals.max() + 1) < min_rows:
             raise InputError(f"{table}: the rows hold {distinct} different crystals; at least {min_rows} are needed")
@@ -99,7 +101,7 @@ def evaluate_table(
         splits = splitter.split(y, groups=crystals)
         results = np.full((len(frame), 3), np.nan)
         for train, test in tqdm(splits, "folds", folds, leave=False, disable=None if progress else True):
-            mean, std = clone(estimator).fit(list(X[train]), y[train]).predict(list(X[test]), return_std=True)
+            mean, std = clone(estimator).fit(X.take(train), y[train]).predict(X.take(test), return_std=True)
             results[usable[test]] = np.column_stack([mean, std, np.full(len(test), np.median(y[train]))])
         frame[_NUMBERS[1:]] = results
         evaluation = Evaluation(frame[["source", "id", "formula", *_NUMBERS, "error"]], summary)

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..core.errors import StructureError
+from ..geometry.batch import Batch
 from ..io.sources import Inputs, Layout, PathLike
 from .cluster import Cluster
 from .representations import first_step
-from .rows import is_crystal, reject, reject_unusable
+from .rows import explained
 from .streaming import Values, run_job
 from .summary import Summary
 
@@ -24,6 +23,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_MODEL = "formation_energy.npz"
 # The number for a file that has lost its lattice would look like any other.
 _NO_LATTICE = "the structure has no lattice, and the model knows only crystals; use CIF, POSCAR or extended xyz"
+_IF_TOO_LARGE = "The model has no room for it; train one that has, or use the environment model."
 
 
 def load_model(path: PathLike | None = None) -> Any:
@@ -45,21 +45,14 @@ def _metadata(model: Any) -> dict[str, Any]:
 class _Predict:
     model: Any
 
-    def __call__(self, frame: pd.DataFrame) -> Values:
-        values, structures = np.zeros((len(frame), 2)), frame["structure"].to_numpy()
+    def __call__(self, batch: Batch) -> Values:
+        values, reader = np.zeros((len(batch), 2)), first_step(self.model)
         if _metadata(self.model).get("only_crystals") is True:
-            reject(frame, {row: _NO_LATTICE for row, structure in enumerate(structures) if not is_crystal(structure)})
-
-        def predict() -> None:
-            if len(rows := np.flatnonzero(frame["error"].isna())):
-                values[rows] = np.column_stack(self.model.predict(list(structures[rows]), return_std=True))
-
-        try:
-            predict()
-        except StructureError:
-            reject_unusable(frame, self.model)
-            predict()
-        return Values(list(values))
+            batch = batch.rejecting(dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), _NO_LATTICE))
+        errors = explained(reader.bad_rows(batch), batch, reader, _IF_TOO_LARGE)
+        if rows := [row for row in range(len(batch)) if row not in errors]:
+            values[rows] = np.column_stack(self.model.predict(batch.take(rows), return_std=True))
+        return Values(list(values), errors)
 
     def labels(self, sites: int) -> list[str]:
         return ["prediction", "std"]
@@ -71,6 +64,7 @@ def predict_files(
     output: PathLike | None = None,
     *,
     disorder: str | None = None,
+    keep_columns: bool = False,
     layout: Layout | None = None,
     cluster: Cluster | None = None,
     progress: bool = False,
@@ -93,4 +87,4 @@ def predict_files(
         first_step(model).set_params(disorder=disorder)
     if cluster is not None:
         model.set_params(**{name: 1 for name in model.get_params() if name.endswith("n_jobs")})
-    return run_job(_Predict(model), inputs, output, layout, cluster, [file], progress)
+    return run_job(_Predict(model), inputs, output, layout, cluster, [file], progress, keep_columns)

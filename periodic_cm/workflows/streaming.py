@@ -4,7 +4,6 @@ Entries are cut into chunks. Each chunk's result goes to a file in a scratch fol
 from those at the end, when its width is known. On a cluster the folder outlives an interruption.
 """
 
-import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,20 +13,21 @@ from typing import NamedTuple, Protocol
 
 import joblib
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
 
 from .. import __version__
 from ..atomic import atomic_path, scratch_folder
-from ..io.frames import parse_entries
+from ..geometry.batch import Batch
+from ..io.frames import TEXT_COLUMNS, dataset_of
 from ..io.sources import Inputs, Layout, PathLike, as_paths, expand, file_entries
 from ..io.structures.entries import Entry
-from ..io.structures.sites import Parsed
-from ..io.tables.writers import check_not_input, folder_writer, table_writer
+from ..io.tables.records import KEY
+from ..io.tables.writers import check_not_input, check_width, folder_writer, table_writer
 from ..io.text import InputError
 from .cluster import Cluster, map_on_cluster
-from .rows import TEXT_COLUMNS, result_table, text_columns
+from .kept import kept_cells, kept_columns, widen
+from .rows import result_table, text_columns
 from .summary import Summary
 
 CHUNK_ROWS = 1000
@@ -37,28 +37,35 @@ BLOCK_ROWS = 16_000
 
 
 class Values(NamedTuple):
-    """Each row's numbers, which may leave out trailing zeros, and the largest cell that they make room for."""
+    """Each row's numbers, which may leave out trailing zeros; the rows' errors; and the largest cell of any row."""
 
     rows: Sequence[np.ndarray]
+    errors: dict[int, str]
     sites: int = 0
 
 
 class Job(Protocol):
     """What to compute for each structure."""
 
-    def __call__(self, frame: pd.DataFrame) -> Values:
-        """Compute a chunk, and record failures in its ``error`` column."""
+    def __call__(self, batch: Batch) -> Values:
+        """Compute a chunk. Some of its rows may have failed already."""
 
     def labels(self, sites: int) -> list[str]:
         """Name the numbers, given the largest cell of all chunks."""
 
 
+class _Task(NamedTuple):
+    job: Job
+    sites_as_listed: bool
+    keep_columns: bool
+
+
 def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     chunk, characters = [], 0
     for entry in entries:
-        chunk.append(entry)
-        content = entry.content or ""
-        characters += len(content) if isinstance(content, str) else 200 * len(content["sites"])
+        chunk.append(entry.parsed() if isinstance(entry.content, dict) else entry)
+        content = chunk[-1].content or ""
+        characters += len(content) if isinstance(content, str) else 200 * len(content.sites)
         if len(chunk) == CHUNK_ROWS or characters >= CHUNK_CHARACTERS:
             yield chunk
             chunk, characters = [], 0
@@ -66,13 +73,18 @@ def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield chunk
 
 
-def compute_chunk(job: Job, entries: list[Entry]) -> bytes:
+def compute_chunk(task: _Task, entries: list[Entry]) -> bytes:
     """Parse and compute one chunk, into an Arrow stream."""
-    frame = parse_entries(entries, Parsed.lightest)
-    values = job(frame)
+    entries = [entry.parsed(task.sites_as_listed) for entry in entries]
+    data = dataset_of(entries)
+    values = task.job(data.batch)
+    kept = pa.array(list(map(kept_cells, entries)) if task.keep_columns else ["{}"] * len(entries), pa.large_string())
     ends = np.cumsum([0, *map(len, values.rows)])
     numbers = pa.LargeListArray.from_arrays(ends, np.concatenate(values.rows))
-    table = pa.table(text_columns(frame) | {"values": numbers}, metadata={"sites": str(values.sites)})
+    table = pa.table(
+        text_columns(data.rejecting(values.errors).frame) | {"values": numbers, "kept": kept},
+        metadata={"sites": str(values.sites)},
+    )
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
@@ -83,7 +95,9 @@ def _load(path: Path) -> pa.Table:
     return pa.ipc.open_stream(path.read_bytes()).read_all()
 
 
-def _blocks(files: Sequence[Path], labels: list[str], with_ids: bool) -> Iterator[pa.Table]:
+def _blocks(
+    files: Sequence[Path], labels: list[str], with_ids: bool, types: dict[str, set[type]], record: str
+) -> Iterator[pa.Table]:
     """Yield the results, padded to one width, in blocks of bounded size."""
     size = min(BLOCK_ROWS, max(1, BLOCK_VALUES // max(len(labels), 1)))
 
@@ -92,7 +106,9 @@ def _blocks(files: Sequence[Path], labels: list[str], with_ids: bool) -> Iterato
         values = np.zeros((len(rows), len(labels)))
         values[np.arange(len(labels)) < lists.value_lengths().to_numpy()[:, None]] = lists.flatten().to_numpy()
         values[rows["error"].is_valid().to_numpy()] = np.nan
-        return result_table({name: rows[name] for name in TEXT_COLUMNS}, labels, values, with_ids)
+        kept = kept_columns(types, rows["kept"].to_pylist(), {*TEXT_COLUMNS, *labels}) if types else None
+        table = result_table({name: rows[name] for name in TEXT_COLUMNS}, labels, values, with_ids, kept)
+        return table.replace_schema_metadata({KEY: record} if record else None)
 
     held = None
     for file in files:
@@ -126,8 +142,10 @@ def run_job(
     cluster: Cluster | None = None,
     other_inputs: Sequence[Path | None] = (),
     progress: bool = False,
+    keep_columns: bool = False,
+    record: str = "",
 ) -> Summary:
-    """Write one row for each structure in the inputs. ``output=None`` prints CSV."""
+    """Write one row for each structure in the inputs. ``output=None`` prints CSV. A file keeps the ``record``."""
     given, path = as_paths(inputs), None if output is None else Path(output).expanduser()
     if not given:
         raise InputError("there are no inputs; name a file, a folder or a table")
@@ -135,20 +153,23 @@ def run_job(
         raise InputError("a cluster writes a folder of Parquet parts; name it with -o")
     check_not_input(path, [*given, *other_inputs])
     summary, files, sites, with_ids = Summary(), [], 0, False
+    check_width(path, len(TEXT_COLUMNS) + len(job.labels(0)))
+    layout = layout or Layout()
+    task, types = _Task(job, layout.sites_as_listed, keep_columns), dict[str, set[type]]()
 
     def entries() -> Iterator[Entry]:
         for file in expand(given):
             check_not_input(path, [file])
-            for entry in file_entries(file, layout or Layout()):
-                if entry.path != file:
+            for entry in file_entries(file, layout):
+                if entry.path is not file:
                     check_not_input(path, [entry.path])
-                yield entry._replace(path=None)
+                yield entry._replace(path=None, cells=entry.cells if keep_columns else None)
 
     def unfinished(folder: Path) -> Iterator[tuple[Path, list[Entry]]]:
         # A result is named after all that decides it, so a resumed run never takes over a stale one.
-        settings = cluster and joblib.hash((__version__, job))
+        settings = cluster and joblib.hash((__version__, task))
         for number, chunk in enumerate(_chunks(entries())):
-            digest = cluster and hashlib.sha256(ascii((settings, chunk)).encode()).hexdigest()
+            digest = cluster and joblib.hash((settings, chunk), "sha1")
             files.append(folder / f"{number}-{digest}.arrow")
             if files[-1].exists():
                 summary.resumed += len(chunk)
@@ -162,10 +183,10 @@ def run_job(
         with tqdm(unit=" structures", disable=None if progress else True, delay=2, leave=False) as bar:
             if cluster is None:
                 for file, chunk in tasks:
-                    file.write_bytes(compute_chunk(job, chunk))
+                    file.write_bytes(compute_chunk(task, chunk))
                     bar.update(len(chunk))
             else:
-                with map_on_cluster(cluster, compute_chunk, job, tasks) as results:
+                with map_on_cluster(cluster, compute_chunk, task, tasks) as results:
                     for file, result in results:
                         with atomic_path(file) as temporary:
                             temporary.write_bytes(result)
@@ -176,5 +197,7 @@ def run_job(
             summary.add(table["source"].to_pylist(), table["error"].to_pylist())
             sites = max(sites, int(table.schema.metadata[b"sites"]))
             with_ids |= table["id"].null_count < len(table)
-        write(_blocks(files, job.labels(sites), with_ids))
+            widen(types, table["kept"].to_pylist() if keep_columns else ())
+        check_width(path, len(TEXT_COLUMNS) + len(types) + len(labels := job.labels(sites)))
+        write(_blocks(files, labels, with_ids, types, record))
     return summary

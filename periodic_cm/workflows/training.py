@@ -4,17 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ..atomic import atomic_path
-from ..io.frames import labelled_entries, parse_entries
-from ..io.sources import Inputs, Layout, PathLike, expand
-from ..io.structures.sites import Parsed
-from ..io.tables.writers import check_not_input
+from ..io.frames import Dataset, read_dataset
+from ..io.sources import Inputs, Layout, PathLike
 from ..io.text import InputError
 from ..models.model_file import save
 from .representations import ENVIRONMENT, first_step, make_model
-from .rows import is_crystal, reject_unusable
+from .rows import explained
 from .summary import Summary
 
 MIN_ROWS = 2
@@ -22,31 +18,30 @@ MIN_ROWS = 2
 
 def training_rows(
     table: PathLike,
-    target: str,
+    target: str | None,
     structures: Inputs | None,
     layout: Layout | None,
     model: Any,
     outputs: Sequence[Path | None],
     min_rows: int = MIN_ROWS,
-) -> tuple[pd.DataFrame, Summary]:
-    """Read a table as ``read_table`` does, and also mark the rows that the model cannot take."""
-    entries, targets = labelled_entries(table, target, structures, layout)
-    for output in outputs:
-        check_not_input(output, [Path(table).expanduser(), *{entry.path for entry in entries}])
-        check_not_input(output, expand(structures or []))
-    frame = parse_entries(entries, Parsed.lightest).assign(target=targets)
-    reject_unusable(frame, model)
-    summary = Summary().add(frame["source"], frame["error"], limit=None)
+) -> tuple[Dataset, Summary]:
+    """Read a table, whose last column is then the target, and also mark the rows that the model cannot take."""
+    data = read_dataset(
+        table, None if target is None else [target], structures=structures, layout=layout, outputs=outputs
+    )
+    reader = first_step(model)
+    data = data.rejecting(explained(reader.bad_rows(data.batch), data.batch, reader, "Raise it with --max-sites."))
+    summary = Summary().add(data.frame["source"], data.frame["error"], limit=None)
     if summary.rows - summary.failed < min_rows:
         reasons = "".join(f"\n  {source}: {error}" for source, error in summary.examples[:10])
         usable = f"{summary.rows - summary.failed} of {summary.rows} rows are usable"
         raise InputError(f"{table}: {usable}, and at least {min_rows} are needed{reasons}")
-    return frame, summary
+    return data, summary
 
 
 def train_model(
     table: PathLike,
-    target: str,
+    target: str | None,
     output: PathLike,
     *,
     structures: Inputs | None = None,
@@ -61,7 +56,8 @@ def train_model(
     """Train on the usable rows of a table and save the model. The summary lists every row that was left out.
 
     Args:
-        table, target, structures, layout: As in ``periodic_cm.io.read_table``.
+        table, target, structures, layout: As in ``periodic_cm.io.read_table``. ``target`` may be ``None`` if the
+            table has only one column of values.
         output: The model file.
         model: ``"environment"`` for ``CrystalRegressor``, or a matrix's short name for that matrix with ``KRR``.
         disorder: ``"average"`` accepts partial occupancy.
@@ -78,13 +74,13 @@ def train_model(
     else:
         estimator.set_params(pbar=None if progress else False)
     with atomic_path(path) as temporary:  # first, so that a wrong path does not cost the training
-        frame, summary = training_rows(table, target, structures, layout, estimator, [path])
-        usable = frame[frame["error"].isna()]
-        estimator.fit(usable["structure"].tolist(), usable["target"].to_numpy())
+        data, summary = training_rows(table, target, structures, layout, estimator, [path])
+        (batch, usable), target = data.usable(), target or data.frame.columns[-1]
+        estimator.fit(batch, usable.iloc[:, -1].to_numpy())
         metadata = {
             "description": f"{target}, learned from {len(usable):,} structures of {Path(table).name} ({model})",
             "target": target,
-            "only_crystals": all(map(is_crystal, usable["structure"])),
+            "only_crystals": bool(batch.periodic.all()),
         }
         save(estimator, temporary, metadata=metadata)
     return summary

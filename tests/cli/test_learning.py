@@ -116,7 +116,7 @@ def test_evaluate_without_a_table_prints_ours_beside_the_paper(run, monkeypatch)
         ("train t.xlsx --structures cifs --target gap -o model.npz", "the columns are 'Sample', 'Density'"),
         ("train t.xlsx --structures cifs/000.cif --target density -o model.npz", "1 of 24 rows are usable"),
         (f"evaluate {LEARN} --plot a.bmp", ".png"),
-        ("evaluate t.xlsx", "--target"),
+        ("evaluate t.xlsx", "--structures"),
         ("evaluate --target y", "needs a TABLE"),
         ("predict cifs --model t.xlsx", "t.xlsx"),
         ("predict cifs --model gone.npz", "gone.npz"),

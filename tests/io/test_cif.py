@@ -67,7 +67,7 @@ def test_reads(tmp_path, text, formula, sites):
         (cif(["Na1 0 0 0"], extra=INVERSION.replace("-z", "__import__(1)")), "not a symmetry operation"),
         (DIAMOND.format("", "F d -3 m"), "Fd-3m:1 or Fd-3m:2"),
         ("data_global\n_journal_year 2001\n", "holds no structure"),
-        (cif(["Na1 0 0 0"], extra="_title" + ' "a' * 200), "opens quotes"),
+        (cif(["Na1 0 0 0"], extra="loop_\n_title\n" + ' "a' * 200), "check its quotes"),
         ("", "empty"),
     ],
 )

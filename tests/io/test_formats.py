@@ -5,7 +5,6 @@ import json
 import os
 import sys
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,7 +30,6 @@ def test_any_crystal_survives_any_format(seed, kind):
     crystal = triclinic(seed)
     (entry,) = inline_entries("", text_of(crystal, kind))
     assert_same(entry.parse().pymatgen(), crystal)
-    np.testing.assert_allclose(entry.parse().lightest().get_all_distances(mic=True), crystal.distance_matrix, atol=1e-6)
 
 
 @pytest.mark.parametrize(

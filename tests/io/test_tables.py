@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from periodic_cm.io import InputError, Layout, read_structures, read_table
 from periodic_cm.io.tables import json_tables
 from periodic_cm.io.tables.numbers import read_numbers
+from periodic_cm.io.text import open_text
 
 from .samples import assert_same, cif, poscar, text_of, triclinic, write
 
@@ -45,6 +46,8 @@ def usable(frame):
         CLEAN.replace("1234.25", '"1,234.25"').replace("-", "−").replace("0.125", "1.25E-1"),
         CLEAN.replace("0.125", "0.125(3)"),
         unicodedata.normalize("NFD", CLEAN),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
         ",energy,Compound\n0,-1.5,007\n1,1234.25,b\n2,0.125,ü 3\n",
     ],
 )
@@ -169,7 +172,7 @@ def test_row_numbers_are_not_taken_for_ids(tmp_path):
         ("t.csv", "id,energy\n", "no rows"),
         ("t.csv", "id,energy\nzzz,1\n", "no value in the columns"),
         ("t.csv", 'id,energy\n"b,1\n007,2\n', "quotation mark"),
-        ("t.csv", CLEAN.encode("utf-16"), "UTF-8"),
+        ("t.csv", CLEAN.encode("utf-32"), "UTF-8"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cut short"),
         ("t.xls", "x", "save the table as .xlsx"),
         ("t.xlsx", CLEAN, "another format"),
@@ -182,10 +185,10 @@ def test_unusable_tables(tmp_path, cifs, name, content, cause):
 
 
 def test_bad_rows_cost_no_other(tmp_path, cifs):
-    rows = ["a,cifs/b.cif,1", "b,cifs/007.cif,1,5", "c,,2", "d,gone.cif,3", "e,cifs/007.cif,n/a", "ü,cifs/007.cif,1"]
+    rows = ["a,cifs/b.cif,1", "b,cifs/007.cif,1,5", "c,,2", "d,gone.cif,3", "e,cifs/007.cif,n/a"]
     frame = read_table(write(tmp_path / "t.csv", "\n".join(["id,file,y", *rows]).encode("cp1252")), "y")
     assert usable(frame) == [("a", "Na", 1)]
-    causes = ["4 cells", "is empty", "'gone.cif' is neither", "'y' in row 6 is 'n/a'", "not UTF-8"]
+    causes = ["4 cells", "is empty", "'gone.cif' is neither", "'y' in row 6 is 'n/a'"]
     assert all(cause in error for cause, error in zip(causes, frame.error[1:], strict=True))
 
 
@@ -238,3 +241,11 @@ def test_no_number_is_guessed(cell):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False)))
 def test_numbers_round_trip(numbers):
     assert read_numbers(list(map(repr, numbers))) == numbers
+
+
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\ufeff")),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_unicode_text_is_never_taken_for_another_encoding(text, encoding):
+    assert open_text(f"{text},1\n".encode(encoding), newline="").read() == f"{text},1\n"

@@ -1,105 +1,85 @@
-"""CIF, on pymatgen's tokenizer. Whatever would give the wrong chemistry is an error here, not a warning."""
+"""CIF's cell and sites. Whatever would give the wrong chemistry is an error here, not a warning."""
 
+import math
 import re
-import warnings
-from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import product
 
+import gemmi
 import numpy as np
-from pymatgen.core import Composition, Lattice
-from pymatgen.io.cif import CifBlock
+from pymatgen.core import Composition, Element
 
-from ..text import InputError, check_piece, excerpt
-from .cif_symmetry import Items, candidate_operations, expand, values
-from .sites import ELEMENTS, Occupants, Parsed, amounts, build, check_site_count, element, formula, vectors
+from ...core.limits import MAX_CELL_EDGE, MIN_DISTANCE
+from ..text import InputError, excerpt
+from .cif_images import expand
+from .cif_symmetry import LISTED, UNSTATED, candidate_operations
+from .cif_syntax import UNKNOWN, Items, first, number, numbers, read_items
+from .sites import ELEMENTS, Occupants, Parsed, amounts, build, check_site_count, element, formula
 
-_START = re.compile(r"\s*data_(\S*)", re.IGNORECASE)
-_STRUCTURAL = re.compile(r"^[ \t]*_(atom_site[_.](fract|cartn)|cell[_.]length)", re.IGNORECASE | re.MULTILINE)
-_UNCERTAINTY = re.compile(r"\([0-9]*\)?$")  # as in 0.1234(5)
+_CELL_TAGS = [f"_cell_length_{axis}" for axis in "abc"] + [f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")]
 _PEAK = re.compile(r"max|min|Q[0-9]+")  # residual electron density, which refinements list among the atoms
 _WITH_HYDROGEN = re.compile(r"(?i:wat|ow|oh2|h2o)|O-?H|NH[34]")
-_ADD_HYDROGENS = "use a file that lists them, or add them with a crystal editor"
+_AS_LISTED = "or take the sites as they are listed, with --sites-as-listed"
+_ADD_HYDROGENS = f"use a file that lists them, add them with a crystal editor, {_AS_LISTED}"
+_GRAMS_PER_CM3 = 1.66054  # in 1 u/Å³
+
+Cell = tuple[list[Occupants], np.ndarray]
 
 
-def split_cif(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of each data block with a cell or atoms. Others hold authors or diffraction data."""
-
-    def blocks() -> Iterator[tuple[str, str]]:
-        block: list[str] = []
-        name, characters, in_text = "", 0, False
-        for line in lines:
-            in_text ^= line.startswith(";")
-            if not in_text and (start := _START.match(line)):
-                yield name, "".join(block)
-                name, block, characters = start[1], [], 0
-            else:
-                characters += len(line)
-                check_piece(characters, len(block))
-                block.append(line)
-        yield name, "".join(block)
-
-    return ((name, text) for name, text in blocks() if _STRUCTURAL.search(text))
-
-
-def _tidied(text: str) -> str:
-    """Remove comments and blank lines, and refuse runs of open quotes: on each, pymatgen's tokenizer is quadratic."""
-    lines = [line for line in text.encode("ascii", "ignore").decode().splitlines() if line.lstrip()[:1] not in "#"]
-    for line in lines:
-        if len(line) > 100:
-            code = re.split(r"\s#", line)[0]
-            if any(re.split(rf"{quote}(?!\S)", code)[-1].count(quote) > 100 for quote in "'\""):
-                raise InputError(f"the CIF's line {excerpt(line)} opens quotes that it does not close")
-    return "\n".join(lines)
-
-
-def _items(text: str) -> Items:
-    """Return every value as a list, under a tag in lower case and with ``_`` for the newer ``.``."""
-    text = re.sub(r"(?im)^[ \t]*loop_", "loop_", _tidied(text))
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            data = CifBlock.from_str("data_block\n" + text).data
-    except (ValueError, ZeroDivisionError):
-        raise InputError("a loop_ of the CIF has missing or extra values; is the file cut short?") from None
-    return {
-        tag.lower().replace(".", "_").rstrip("_"): value if isinstance(value, list) else [value.strip()]
-        for tag, value in data.items()
-    }
-
-
-def _number(text: str, what: str, site: str | None = None) -> float:
-    try:
-        return float(_UNCERTAINTY.sub("", text) if "(" in text else text)
-    except ValueError:
-        where = "" if site is None else f" of site {excerpt(site)}"
-        raise InputError(f"{what}{where} is {excerpt(text)}, not a number") from None
-
-
-def _lattice(items: Items) -> np.ndarray:
-    tags = [f"_cell_length_{axis}" for axis in "abc"] + [f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")]
-    if missing := [tag for tag in tags if not values(items, tag)]:
+def _lattice(items: Items) -> tuple[np.ndarray, list[float]]:
+    """Return the lattice, with c along z as in pymatgen, and its six parameters."""
+    texts = [first(items, tag) for tag in _CELL_TAGS]
+    if not all(texts):
+        missing = [tag for tag, text in zip(_CELL_TAGS, texts, strict=True) if not text]
         raise InputError(f"the CIF gives no {', '.join(missing)}")
-    lengths, angles = vectors(np.reshape([_number(items[tag][0], tag) for tag in tags], (2, 3)), 2, "cell parameters")
-    if lengths.min() < 0.1 or not 2 * angles.max() < angles.sum() < 360:
-        raise InputError(f"no cell has the lengths {lengths.tolist()} Å and the angles {angles.tolist()}")
-    return Lattice.from_parameters(*lengths, *angles).matrix
+    a, b, c, *angles = parameters = numbers(texts, "the cell parameter", _CELL_TAGS)
+    if all(MIN_DISTANCE <= edge <= MAX_CELL_EDGE for edge in (a, b, c)) and all(0 < angle < 180 for angle in angles):
+        cos_a, cos_b, cos_c = (math.cos(math.radians(angle)) for angle in angles)
+        volume_squared = 1 - cos_a**2 - cos_b**2 - cos_c**2 + 2 * cos_a * cos_b * cos_c  # for edges of 1
+        if volume_squared > 1e-8:
+            sin_b = math.sqrt(1 - cos_b**2)
+            second = [b * (cos_c - cos_a * cos_b) / sin_b, b * math.sqrt(volume_squared) / sin_b, b * cos_a]
+            return np.array([[a * sin_b, 0, a * cos_b], second, [0, 0, c]]), parameters
+    raise InputError(f"no cell has the lengths {[a, b, c]} Å and the angles {angles}")
 
 
-def _declared(items: Items) -> dict[str, float]:
+def _fractions(positions: np.ndarray, items: Items, parameters: list[float]) -> np.ndarray:
+    """Convert Cartesian positions by the file's own matrix. Without one, a lies along x and b in the xy plane."""
+    for system, word in product(("fract", "cartn"), ("tran", "transf")):
+        stem = f"_atom_sites_{system}_{word}"
+        if all(texts := [first(items, f"{stem}_matrix_{i}{j}") for i in "123" for j in "123"]):
+            texts += [first(items, f"{stem}_vector_{i}") or "0" for i in "123"]
+            *matrix, shift = np.reshape(numbers(texts, "an entry of", [stem] * 12), (4, 3))
+            is_direct = system == "fract"
+            return (
+                positions @ np.transpose(matrix) + shift
+                if is_direct
+                else np.linalg.solve(matrix, (positions - shift).T).T
+            )
+    return positions @ np.transpose(gemmi.UnitCell(*parameters).frac.mat.tolist())
+
+
+def _declared(text: str) -> dict[str, float]:
     """Return the amounts in ``_chemical_formula_sum``, or nothing if it is absent or free text."""
-    text = "".join(values(items, "_chemical_formula_sum")[:1])
     if len(text) > 300:
         return {}
     if text.isupper() and " " in text:  # 'CL NA'
         text = " ".join(
             word.title() if word.rstrip("0123456789.").title() in ELEMENTS else word for word in text.split()
         )
+    terms = re.findall(r"([A-Z][a-z]?)([0-9.]*)|\S", text)
     try:
-        listed = Composition(text, strict=True).get_el_amt_dict()
-        return amounts([tuple((element(name), amount) for name, amount in listed.items())])
+        is_plain = all(name in ELEMENTS for name, _ in terms)  # which pymatgen takes ten times as long over
+        listed = terms if is_plain else Composition(text, strict=True).get_el_amt_dict().items()
+        total: dict[str, float] = {}
+        for name, amount in listed:
+            total[element(name)] = total.get(element(name), 0) + float(amount or 1)
+        return total
     except ValueError:
         return {}
 
 
-def _element_in_label(label: str, declared: dict[str, float]) -> str:
+def _element_in_label(label: str, declared: tuple[str, ...]) -> str:
     """Return the element that a label starts with. The formula settles whether ``CA1`` is calcium or carbon."""
     if _WITH_HYDROGEN.match(label):
         return "N" if label.startswith("N") else "O"
@@ -113,57 +93,71 @@ def _element_in_label(label: str, declared: dict[str, float]) -> str:
     return options[0]
 
 
-def _occupants(label: str, kind: str, occupancy: float, declared: dict[str, float]) -> Occupants:
-    if mixture := re.findall(r"([0-9]*\.[0-9]+)(?:\([0-9]+\))?([A-Z][a-z]?)", kind):  # Pauling File: '0.8Nb + 0.2Zr'
-        return tuple((element(name), float(share)) for share, name in mixture)
+@lru_cache(maxsize=4096)
+def _occupants(label: str, kind: str, share: str, declared: tuple[str, ...]) -> Occupants:
+    """Return what a listed site holds; nothing if it is no atom."""
+    occupancy = number(share or "1", "the occupancy of site", label)
+    if occupancy == 0 or (_PEAK.fullmatch(label) and kind in ("", "Q")):
+        return ()
+    if mixture := re.findall(r"([0-9]*\.[0-9]+)(?:\([0-9]+\))?([A-Z][a-z]?)", kind[:300]):  # '0.8Nb + 0.2Zr'
+        return tuple((element(name), float(part)) for part, name in mixture)
     if kind and not _WITH_HYDROGEN.match(kind):
         return ((element(kind), occupancy),)
     return ((_element_in_label(kind or label, declared), occupancy),)
 
 
 def _listed_sites(
-    items: Items, lattice: np.ndarray, declared: dict[str, float]
-) -> tuple[list[Occupants], np.ndarray, float]:
+    items: Items, parameters: list[float], declared: dict[str, float], as_listed: bool
+) -> tuple[Cell, int]:
     """Return the asymmetric unit, and the number of sites in the cell by its multiplicities."""
     system = "fract" if "_atom_site_fract_x" in items else "cartn"
-    axes = [f"{system}_{axis}" for axis in "xyz"]
-    columns = {
-        tag.removeprefix("_atom_site_"): column for tag, column in items.items() if tag.startswith("_atom_site_")
-    }
-    if not all(axis in columns for axis in axes):
+    axes = [items[tag] for axis in "xyz" if (tag := f"_atom_site_{system}_{axis}") in items]
+    if len(axes) < 3 or len(set(map(len, axes))) > 1:
         raise InputError("the CIF has a cell but no atom positions (_atom_site_fract_x, _y and _z)")
-    count = len(columns[axes[0]])
-    check_site_count(count)
-    columns = {tag: column for tag, column in columns.items() if len(column) == count}
+    check_site_count(count := len(axes[0]))
 
-    sites, points, bearers, multiplicity = [], [], [], 0.0
-    for index in range(count):
-        row = {tag: column[index] for tag, column in columns.items() if column[index] not in ("?", ".")}
-        label, kind = row.get("label", row.get("type_symbol", "")), row.get("type_symbol", "")
-        occupancy = _number(row.get("occupancy", "1"), "the occupancy", label)
-        if occupancy == 0 or (_PEAK.fullmatch(label) and kind in ("", "Q")):
+    def column(name: str) -> list[str]:
+        texts = items.get("_atom_site_" + name, ())
+        return ["" if text in UNKNOWN else text for text in texts] if len(texts) == count else [""] * count
+
+    sites, points, labels, bearers, total, known = [], [], [], [], 0, tuple(declared)
+    counts = column(
+        "site_symmetry_multiplicity" if "_atom_site_site_symmetry_multiplicity" in items else "symmetry_multiplicity"
+    )
+    names = "label", "type_symbol", "occupancy", "calc_flag", "attached_hydrogens"
+    for label, kind, share, flag, attached, multiplicity, *point in zip(
+        *map(column, names), counts, *axes, strict=True
+    ):
+        # A type symbol decides alone, which lets most sites be looked up.
+        is_plain = kind not in ("", "Q") and share in ("", "1", "1.0")
+        if not (
+            occupants := _occupants("", kind, "", ()) if is_plain else _occupants(label or kind, kind, share, known)
+        ):
             continue
-        occupants = _occupants(label, kind, occupancy, declared)
-        if row.get("calc_flag") == "dum" or not all(axis in row for axis in axes):
+        if flag == "dum" or "?" in point or (occupants[0][0] == "H" and point == ["."] * 3):
+            if as_listed:
+                continue
             what = "hydrogens" if occupants[0][0] == "H" else "atoms"
             raise InputError(f"the CIF has {what} without positions (site {excerpt(label)}); {_ADD_HYDROGENS}")
-        attached = _number(row.get("attached_hydrogens", "0"), "_atom_site_attached_hydrogens")
-        if attached or _WITH_HYDROGEN.match(kind or label):
+        if (attached and number(attached, "the count of hydrogens on site", label)) or _WITH_HYDROGEN.match(
+            kind or label
+        ):
             bearers.append(label)
         sites.append(occupants)
-        points.append([_number(row[axis], "a coordinate", label) for axis in axes])
-        stated = row.get("symmetry_multiplicity", "")
-        multiplicity += int(stated) if stated.isdecimal() else 0
-    if bearers and "H" not in amounts(sites):
+        points += point
+        labels += [label] * 3
+        total += int(multiplicity) if multiplicity.isdecimal() else 0
+    if bearers and not as_listed and "H" not in amounts(sites):
         raise InputError(f"the CIF has hydrogens without positions (on site {excerpt(bearers[0])}); {_ADD_HYDROGENS}")
     check_site_count(len(sites))
-    positions = vectors(points, len(sites), "coordinates")
-    return sites, positions if system == "fract" else positions @ np.linalg.inv(lattice), multiplicity
+    positions = np.array(numbers(points, "a coordinate of site", labels)).reshape(-1, 3)
+    return (sites, positions if system == "fract" else _fractions(positions, items, parameters)), total
 
 
 def _disagreement(sites: list[Occupants], declared: dict[str, float]) -> str | None:
     """Say how the sites contradict the declared formula, if they do."""
-    found = amounts(sites)
+    if (found := amounts(sites)) == declared:
+        return None
     heavy = [sum(amount for name, amount in total.items() if name != "H") for total in (declared, found)]
     if not heavy[0] > 0:
         return None
@@ -180,24 +174,71 @@ def _disagreement(sites: list[Occupants], declared: dict[str, float]) -> str | N
     both = f"its formula is {formula(declared)}, its sites give {formula(found)}"
     if wrong == ["H"] and found.get("H", 0) * scale < declared.get("H", 0):
         return f"the CIF has hydrogens without positions ({both}); {_ADD_HYDROGENS}"
-    return f"the CIF contradicts itself: {both}; correct the sites, the symmetry or _chemical_formula_sum"
+    return f"the CIF contradicts itself: {both}; correct the sites, the symmetry or the formula, {_AS_LISTED}"
 
 
-def parse_cif(text: str) -> Parsed:
-    """Read one data block, without its ``data_`` line."""
-    items = _items(text)
-    lattice, declared = _lattice(items), _declared(items)
-    listed, points, multiplicity = _listed_sites(items, lattice, declared)
-    settings = candidate_operations(items, lattice)
-    cells = {name: expand(listed, points, operations, lattice) for name, operations in settings.items()}
-    complaints = {name: _disagreement(sites, declared) for name, (sites, _) in cells.items()}
-    names = [name for name in cells if complaints[name] is None]
-    if not names:
-        raise InputError(next(iter(complaints.values())))
-    if len(names) > 1:
-        units = _number((values(items, "_cell_formula_units_z") or ["0"])[0], "_cell_formula_units_Z")
-        expected = (multiplicity, round(units * sum(declared.values()), 0))
-        names = [name for name in names if len(cells[name][0]) in expected] or names
+def _heavy_atoms(total: dict[str, float]) -> float:
+    return sum(total.values()) - total.get("H", 0) or total.get("H", 0)
+
+
+def _has_contents(cell: Cell, declared: dict[str, float], units: float) -> bool:
+    """Tell whether a cell holds about that many formula units."""
+    return math.isclose(_heavy_atoms(amounts(cell[0])), units * _heavy_atoms(declared), rel_tol=0.1)
+
+
+def _is_whole_cell(cell: Cell, declared: dict[str, float]) -> bool:
+    """Tell whether the formula, such as Na4Cl4, is plainly the cell's own. Such files may give any Z."""
+    return math.gcd(*(round(min(amount, 1e9)) for amount in declared.values())) > 1 and _has_contents(cell, declared, 1)
+
+
+def _chosen(cells: dict[str, Cell], declared: dict[str, float], units: float, multiplicity: int) -> Cell:
+    """Return the one cell that the settings give, or that the multiplicities or Z single out."""
+    if LISTED in cells:  # a named group that adds no site is no rival
+        cells = {name: cell for name, cell in cells.items() if name == LISTED or len(cell[0]) != len(cells[LISTED][0])}
+    names = (
+        [name for name, cell in cells.items() if len(cell[0]) == multiplicity]
+        or [name for name, cell in cells.items() if _has_contents(cell, declared, units)]
+        or [name for name, cell in cells.items() if name == LISTED and _is_whole_cell(cell, declared)]
+        or list(cells)
+    )
     if len({frozenset(map(tuple, np.round(cells[name][1], 5) % 1)) for name in names}) > 1:
-        raise InputError(f"the space group may be {' or '.join(names)}; write one of these, or list the operations")
-    return build(*cells[names[0]], lattice, cartesian=False)
+        raise InputError(f"the space group may be {' or '.join(names)}; write one of these, or list all its operations")
+    return cells[names[0]]
+
+
+def _check_filled(cell: Cell, items: Items, lattice: np.ndarray, has_too_few: bool) -> None:
+    """Refuse a cell without symmetry that holds only an asymmetric unit. A stated density is the best witness."""
+    if density := re.match(r"[0-9]{1,2}\.[0-9]+", first(items, "_exptl_crystal_density_diffrn")):
+        mass = sum(Element(symbol).atomic_mass * amount for symbol, amount in amounts(cell[0]).items())
+        has_too_few = float(density[0]) > 1.8 * _GRAMS_PER_CM3 * mass / np.linalg.det(lattice)
+    if has_too_few:
+        raise InputError(
+            "the CIF gives no symmetry, but its Z, multiplicities or density call for more atoms than it lists; "
+            f"add the space group, {_AS_LISTED}"
+        )
+
+
+def parse_cif(text: str, as_listed: bool = False) -> Parsed:
+    """Read one data block. ``as_listed`` takes its sites even if atoms of the formula are missing."""
+    items = read_items(text)
+    (lattice, parameters), declared = _lattice(items), _declared(first(items, "_chemical_formula_sum"))
+    listed, multiplicity = _listed_sites(items, parameters, declared, as_listed)
+    settings = candidate_operations(items, lattice)
+    cells = {name: expand(*listed, operations, lattice) for name, operations in settings.items()}
+    complaints = {name: _disagreement(sites, declared) for name, (sites, _) in cells.items()}
+    agreeing = {name: cell for name, cell in cells.items() if complaints[name] is None}
+    if not (agreeing or as_listed):
+        raise InputError(next(iter(complaints.values())))
+    cells, stated = agreeing or cells, re.match(r"[0-9]{1,9}", first(items, "_cell_formula_units_z"))
+    units = int(stated[0]) if stated else 0
+    cell = _chosen(cells, declared, units, multiplicity) if len(cells) > 1 else next(iter(cells.values()))
+    if not as_listed and all(len(operations) == 1 for operations in settings.values()):
+        has_too_few = UNSTATED in settings and (
+            multiplicity > len(listed[0])
+            or (
+                units * _heavy_atoms(declared) > 1.5 * _heavy_atoms(amounts(cell[0]))
+                and not _is_whole_cell(cell, declared)
+            )
+        )
+        _check_filled(cell, items, lattice, has_too_few)
+    return build(*cell, lattice, fractional=True)

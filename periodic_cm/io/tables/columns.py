@@ -2,14 +2,16 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from ..text import InputError, excerpt, listing
 
 # Usual column names, best first, as `fold` writes them.
 STRUCTURE_NAMES = ("structure", "cif", "poscar", "final structure", "cif file", "file", "filename", "file name", "path")
-ID_NAMES = ("id", "material id", "mbid", "mpid", "mp id", "sample id", "sample", "name", "label", "index")
+ID_NAMES = ("id", "material id", "mbid", "mpid", "jid", "mp id", "sample id", "sample", "name", "label", "index")
 
 
+@lru_cache(maxsize=4096)
 def fold(name: object) -> str:
     """Return a column name without the differences that people do not mean: case, spaces, underscores."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
@@ -18,6 +20,12 @@ def fold(name: object) -> str:
 def is_usual(name: str) -> bool:
     """Tell whether this is a usual name for a column of structures or ids."""
     return fold(name) in STRUCTURE_NAMES + ID_NAMES
+
+
+def usual_column(columns: Iterable[str], names: Iterable[str]) -> str | None:
+    """Return the column with the best of the usual names."""
+    folded = {fold(column): column for column in reversed(list(columns))}
+    return next((folded[name] for name in names if name in folded), None)
 
 
 def find_column(columns: Iterable[str], name: str) -> str:

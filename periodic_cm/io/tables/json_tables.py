@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, TextIO
 
-from ..structures.pymatgen_json import is_structure
+from ..structures.json_structures import is_structure
 from ..text import MAX_PIECE_CHARACTERS, InputError, check_length
 from .columns import is_usual
 
@@ -100,7 +100,7 @@ def load_document(stream: TextIO) -> Any:
 
 
 def json_records(data: Any) -> Iterable[Any]:
-    """Return the rows of a document, in any of the layouts that pandas, matminer and Matbench write."""
+    """Return the rows of a document, in any of the layouts that pandas, matminer, Matbench and OPTIMADE write."""
     if not isinstance(data, dict):
         return data
     if isinstance(data.get("data"), list | Iterator):
@@ -113,7 +113,9 @@ def json_records(data: Any) -> Iterable[Any]:
         if "index" not in data:
             return rows
         return ({"index": index} | row for index, row in zip(data["index"], rows, strict=True))
-    if is_structure(data) or is_structure(data.get("structure")):
+    if is_structure(data.get("data")):  # OPTIMADE's answer for one id
+        return [data["data"]]
+    if is_structure(data) or is_structure(data.get("structure") or data.get("atoms")):
         return [data]
     if data and all(isinstance(column, list) for column in data.values()) and any(map(is_usual, data)):
         return (dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True))

@@ -8,6 +8,8 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from ..text import excerpt
 
 
@@ -53,6 +55,8 @@ def read_numbers(cells: Sequence[Any], decimal: str | None = None, semicolons: b
             if len(options) > 1 and not (len(shown) == 1 and (has_groups or shown <= set(texts[cell]))):
                 return f"is {excerpt(cell)}, which may be {found['.']:g} or {found[',']:g}; say which with --decimal"
             value = found[next(iter(shown))] if len(options) > 1 else next(iter(options), math.nan)
+        elif isinstance(cell, list | np.ndarray):
+            return "has several values, as for each site, where one number is needed"
         else:
             value = float(str(cell)) if isinstance(cell, Real | Decimal) and not isinstance(cell, bool) else math.nan
         return value if math.isfinite(value) else f"is {excerpt(cell)}, not a finite number; correct or remove the row"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..structures.entries import is_data
-from ..structures.pymatgen_json import is_structure, load_json
+from ..structures.json_structures import is_structure, load_json
 from ..text import (
     MAX_STRUCTURE_CHARACTERS,
     NOT_UTF8,
@@ -31,6 +31,8 @@ MAX_COLUMNS = 200_000
 MAX_SHEET_ROWS = 2**20
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
 
+_NUMBER = re.compile(r"[-+−]?[.,]?[0-9][0-9.,]*+(?:[eE][-+]?[0-9]++)?")
+
 
 class Row(NamedTuple):
     """A row's number as its user sees it, its cells by column name (``None`` if blank), and any fault."""
@@ -47,14 +49,28 @@ def _cell(value: Any) -> Any:
     return None if is_blank else value
 
 
+def _is_record(row: Sequence[Any], wanted: Sequence[str]) -> bool:
+    """Tell whether a row is a name and its values, like each of an id_prop.csv. A column may be called 300, though."""
+    name, *rest = [str(cell).strip() for cell in row[:MAX_COLUMNS] if _cell(cell) is not None] or [""]
+    if not rest or is_usual(name[:200]) or re.search("[;|\t]", name) or name in wanted:
+        return False
+    return all(_NUMBER.fullmatch(cell) and not (cell in wanted and cell.isdecimal() and len(cell) > 2) for cell in rest)
+
+
 def _header(top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[tuple[int, ...], int]:
-    """Return the score and position of the row most like a header. Titles and export details may stand above it."""
+    """Return the score and position of the row most like a header, or else of the first record.
+
+    Titles and export details may stand above it.
+    """
     best, start, above_data = (0, 0, 0, 0), 0, True
     for at, row in enumerate(top):
         texts = [cell for cell in row[:MAX_COLUMNS] if isinstance(cell, str) and cell.strip()]
         names = [fold(text[:200]) for text in texts]
         hits = sum(fold(name) in names for name in wanted)
-        if not hits and any(map(is_data, texts)):
+        if _is_record(row, wanted):
+            if above_data and not any(best[:2]) and (not any(best) or len(row) > len(top[start])):
+                best, start = (0, 0, 1, len(row)), at
+        elif not hits and any(map(is_data, texts)):
             above_data = False
         elif names and (score := (hits, any(map(is_usual, names)), above_data, len(names))) > best:
             best, start = score, at
@@ -72,10 +88,12 @@ def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], separator: 
     if len(top[start]) > MAX_COLUMNS:
         raise InputError(f"the table has more than {MAX_COLUMNS:,} columns")
     names = [f"column {at}" if _cell(cell) is None else str(cell).strip() for at, cell in enumerate(top[start], 1)]
+    if _is_record(top[start], wanted):
+        names, start = ["id", "target", *(f"target {at}" for at in range(2, len(names)))], start - 1
     if "\0" in "".join(names):
         raise InputError(f"the header {NOT_UTF8}")
-    for name in chain(wanted, {name for name in names if fold(name) in STRUCTURE_NAMES}):
-        find_column(names, name)
+    for name in {name for name in names if fold(name) in (*STRUCTURE_NAMES, *map(fold, wanted))}:
+        find_column(names, name)  # refuses twins, which a row's dictionary would hide
     blanks: dict[str, Any] = dict.fromkeys(names)  # the first row lists every column; later ones may stop short
     for number, row in enumerate(chain(top[start + 1 :], grid), start + 2):
         cells = [_cell(cell) for cell in row]

@@ -1,11 +1,13 @@
 """Writing tables block by block: CSV, Excel, Parquet and partitioned Parquet. All of it or nothing appears."""
 
+import codecs
 import gzip
+import io
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -18,11 +20,14 @@ import pyarrow.parquet as pq
 
 from ...atomic import atomic_path, scratch_folder
 from ..text import InputError, suffix
+from .records import KEY, companion
 from .rows import MAX_SHEET_ROWS
 
 Blocks = Iterable[pa.Table]  # at least one, all with one schema
 
-MAX_SHEET_COLUMNS = 16_384
+# Beyond these, Excel and pyarrow cannot read the file again.
+MAX_COLUMNS = {".xlsx": 16_384, ".parquet": 500_000}
+_FORMULA = r"^(\s*[=+@-])"  # a spreadsheet runs such a cell, unless an apostrophe comes first
 _PART = re.compile(r"part\.[0-9]+\.parquet")
 _MARKER = "_periodic_cm"  # Parquet readers pass over names that start with _
 
@@ -42,15 +47,40 @@ def check_not_input(output: Path | None, inputs: Iterable[Path | None]) -> None:
             raise InputError(f"the output {output} would replace the input {path}; choose another name")
 
 
+def check_width(output: Path | None, columns: int) -> None:
+    """Refuse more columns than the output's format holds."""
+    if output is not None and columns > (limit := MAX_COLUMNS.get(suffix(output) or ".parquet", columns)):
+        raise InputError(
+            f"the table is too large: {output} would have {columns:,} columns, and its format holds {limit:,}; "
+            "write .csv, or use --vector eigenvalues or a smaller --max-sites"
+        )
+
+
+def _record(block: pa.Table) -> str:
+    return str((block.schema.metadata or {}).get(KEY, b"").decode())
+
+
+class _Printer(io.RawIOBase):
+    """Bytes for a standard output that takes only text, as a notebook's does."""
+
+    def __init__(self) -> None:
+        self.decoder = codecs.getincrementaldecoder("utf-8")()
+
+    def write(self, data: Any) -> int:
+        sys.stdout.write(self.decoder.decode(bytes(data)))
+        return len(data)
+
+
 def _write_csv(stream: Any, blocks: Blocks) -> None:
     for number, block in enumerate(blocks):
-        # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
         columns = [
-            pc.replace_substring_regex(column, r"^(\s*[=+@-])", r"'\1") if column.type == pa.string() else column
+            pc.replace_substring_regex(column, _FORMULA, r"'\1") if column.type == pa.string() else column
             for column in block.columns
         ]
         options = pyarrow.csv.WriteOptions(include_header=number == 0)
-        pyarrow.csv.write_csv(pa.table(columns, block.column_names), stream, options)
+        pyarrow.csv.write_csv(
+            pa.table(columns, [re.sub(_FORMULA, r"'\1", name) for name in block.column_names]), stream, options
+        )
     stream.flush()
 
 
@@ -81,15 +111,23 @@ def _write_excel(stream: Any, blocks: Blocks) -> None:
         text.data_type, text.quotePrefix = "s", True  # text, also after someone edits it
         return text
 
-    rows = 0
-    for number, block in enumerate(blocks):
-        rows += len(block)
-        if rows >= MAX_SHEET_ROWS or block.num_columns > MAX_SHEET_COLUMNS:
-            raise InputError("the table is too large for a spreadsheet; write .parquet or .csv")
-        header = [block.column_names] if number == 0 else []
-        for row in chain(header, zip(*(column.to_pylist() for column in block.columns), strict=True)):
-            sheet.append([cell(value) for value in row])
-    book.save(stream)
+    rows, packed = 0, io.BytesIO()
+    try:
+        for number, block in enumerate(blocks):
+            if (rows := rows + len(block)) >= MAX_SHEET_ROWS:
+                raise InputError("the table is too large for a spreadsheet; write .parquet or .csv")
+            book.properties.identifier = _record(block) or None
+            header = [block.column_names] if number == 0 else []
+            for row in chain(header, zip(*(column.to_pylist() for column in block.columns), strict=True)):
+                sheet.append([cell(value) for value in row])
+        book.save(packed)
+    except BaseException as error:
+        with suppress(Exception):  # left open, the sheet would fail again when it is collected
+            sheet.close()
+        if type(error).__name__ == "SerialisationError":  # from lxml, which openpyxl uses if it is installed
+            raise OSError(f"cannot write the workbook ({error}); is the disk of temporary files full?") from None
+        raise
+    stream.write(packed.getbuffer())
 
 
 _WRITERS = {".csv": _write_csv, ".csv.gz": _write_gzipped_csv, ".parquet": _write_parquet, ".xlsx": _write_excel}
@@ -99,13 +137,25 @@ _WRITERS = {".csv": _write_csv, ".csv.gz": _write_gzipped_csv, ".parquet": _writ
 def table_writer(output: Path | None) -> Iterator[Callable[[Blocks], None]]:
     """Check now that ``output`` can be written, and yield the function that writes it. ``None`` prints CSV."""
     if output is None:
-        yield partial(_write_csv, sys.stdout.buffer)
+        yield partial(_write_csv, getattr(sys.stdout, "buffer", None) or _Printer())
         return
     write = next((write for ending, write in _WRITERS.items() if output.name.lower().endswith(ending)), None)
     if write is None:
         raise InputError(f"cannot tell the format of {output}; end its name in {', '.join(_WRITERS)}")
-    with atomic_path(output) as temporary, temporary.open("wb") as stream:
-        yield partial(write, stream)
+    records = []
+
+    def write_all(blocks: Blocks) -> None:
+        first = next(blocks := iter(blocks))
+        records.append(_record(first))
+        write(stream, chain([first], blocks))
+
+    with atomic_path(output) as temporary:
+        with temporary.open("wb") as stream:
+            yield write_all
+        if any(records) and suffix(output) == ".csv" and temporary.is_file():
+            companion(output).write_text(records[0], "utf-8")
+    if not any(records):
+        companion(output).unlink(missing_ok=True)
 
 
 def _check_replaceable(folder: Path) -> None:
