@@ -1,0 +1,1 @@
+"""Candidates by substitution, their duplicates, and the convex hull of formation energies."""
