@@ -5,7 +5,7 @@ BENCH := .venv-bench/bin
 # uv installs no bytecode. If Python may not write any either, each import of matminer takes three times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint upstream reproduce speed
+.PHONY: demo test lint upstream installs reproduce speed
 
 demo: .venv/installed
 	$(BIN)/periodic-cm evaluate
@@ -21,6 +21,10 @@ lint: .venv/installed
 
 upstream: .venv/installed
 	$(BIN)/python -m tools.upstream
+
+installs: .venv/installed
+	$(BIN)/python -m tools.installs readme
+	$(BIN)/python -m tools.installs lowest
 
 reproduce: .venv-bench/installed
 	$(BENCH)/python -m experiments.reproduce

@@ -1,1 +1,1 @@
-"""Bundled data files. README.md in this folder gives their sources and licences."""
+"""Bundled data files. docs/data.md gives their sources and licences."""
