@@ -7,14 +7,20 @@ import csv
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 from pymatgen.core import Element, Structure
 
-from .timing import Row
+from periodic_cm import SineMatrix
+from periodic_cm.datasets import load_mp3938
+from periodic_cm.workflows import featurize_files
+
+from .timing import Row, compare
 
 COMMAND = [sys.executable, "-m", "periodic_cm.cli"]
 FEATURIZE = [*COMMAND, "featurize", "--featurizer", "sine"]
@@ -118,6 +124,18 @@ def to_parquet(folder: Path, count: int) -> Row:
     return Row(f"periodic-cm featurize, {count:,} rows to Parquet", *measured)
 
 
+def cif_table(folder: Path, count: int) -> Row:
+    """In this process and on one thread: bundled crystals go from CIF text in a CSV to sine matrices in Parquet."""
+    with warnings.catch_warnings(action="ignore"):  # pymatgen's, about rounding and noble gases
+        texts = [structure.to(fmt="cif") for structure in load_mp3938()["structure"][:count]]
+        with (path := folder / "cifs.csv").open("w", newline="") as stream:
+            csv.writer(stream).writerows([text] for text in ["structure", *texts])
+        ours = partial(featurize_files, path, SineMatrix(n_jobs=1), folder / "features.parquet")
+        ours()  # loads the kernels
+        peers = {"pymatgen, only parsing": lambda: [Structure.from_str(text, "cif") for text in texts]}
+        return compare(f"featurize_files, {count:,} rows of CIF text", ours, peers, target=12)
+
+
 def run(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -129,5 +147,6 @@ def run(quick: bool) -> Iterator[Row]:
         yield beside_peer(cif_folder(folder, 1), "1 CIF", target=1, repeats=2)
         yield beside_peer(cif_folder(folder, 2000), "2,000 CIFs")
         yield beside_peer(table(folder, 10_000), "10,000 rows of POSCAR text")
+        yield cif_table(folder, 3938)
         yield predicting(folder, 2000)
         yield from (to_parquet(folder, count) for count in (40_000, 400_000))

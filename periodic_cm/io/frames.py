@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..geometry.batch import Batch
+from .joining import join
 from .sources import (
     Inputs,
     Layout,
@@ -19,17 +20,17 @@ from .sources import (
     check_file,
     column_names,
     expand,
+    file_format,
     id_column,
     id_of,
     is_table,
     iter_entries,
     properties_of,
 )
-from .structures.entries import Entry, format_of_name
+from .structures.entries import PARSERS, Entry, format_of_name
 from .structures.sites import batch_of
 from .tables.cells import Faults, is_gap, label_cells, number_cells, site_cells
 from .tables.columns import find_column, fold
-from .tables.joining import join
 from .tables.rows import HEADER_ROWS, Row, table_rows
 from .tables.writers import check_not_input
 from .text import InputError, excerpt, listing, reason
@@ -91,6 +92,14 @@ def _only(entries: list[Entry]) -> Entry:
     return entries[0]._replace(error=error)
 
 
+def _holds_structures(path: Path) -> bool:
+    """Tell a structure file from a table, which may have any name and may hold the text of structures."""
+    if (kind := format_of_name(path)) is None:
+        check_file(path)
+        return file_format(path) not in (None, "printout", *PARSERS)
+    return kind != "json"
+
+
 def _rows(
     path: Path, wanted: list[str], structures: Inputs | None, layout: Layout
 ) -> tuple[list[str], list[str], Iterator[tuple[Row, Entry]]]:
@@ -98,7 +107,7 @@ def _rows(
     if not is_table(path) and (path / "id_prop.csv").is_file():
         path /= "id_prop.csv"
     is_glob = not path.exists() and glob.has_magic(str(path))
-    if not is_table(path) and (is_glob or path.is_dir() or format_of_name(path) not in (None, "json")):
+    if not is_table(path) and (is_glob or path.is_dir() or _holds_structures(path)):
         if structures:
             raise InputError("holds structures itself; leave out --structures")
         return [], [], zip((Row(number, {}) for number in count(1)), iter_entries(path, layout), strict=False)

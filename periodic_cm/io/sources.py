@@ -135,14 +135,19 @@ def _guarded(source: str, path: Path, entries: Iterator[Entry]) -> Iterator[Entr
         yield Entry(source, error=reason(error), path=path)
 
 
-def _structure_file(path: Path, layout: Layout | None) -> Iterator[Entry]:
-    """Yield a file's entries. ``layout`` is ``None`` in a file that a table points to: it may not point further."""
+def file_format(path: Path) -> str | None:
+    """Return a structure file's format, by its name or else its content."""
     kind = format_of_name(path)
     if kind in (None, "xyz"):  # some programs write any geometry to a .xyz
         with open_text(path) as stream:
             own = format_of_text(start := stream.read(2**16))
         kind = (own in (None, "poscar") and other_format_of_text(start)) or kind or own
-    if kind in (None, "printout"):
+    return kind
+
+
+def _structure_file(path: Path, layout: Layout | None) -> Iterator[Entry]:
+    """Yield a file's entries. ``layout`` is ``None`` in a file that a table points to: it may not point further."""
+    if (kind := file_format(path)) is None or kind == "printout":
         raise InputError(
             "not a CIF, POSCAR, xyz or JSON structure, nor a known code's file; a table's name must end in .csv or so"
         )

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -71,10 +72,15 @@ def check_piece(characters: int, lines: int) -> None:
 
 
 def lines_of(stream: TextIO) -> Iterator[str]:
-    """Yield lines, without ever holding an endless one."""
-    while line := stream.readline(MAX_STRUCTURE_CHARACTERS + 1):
-        check_length(len(line))
-        yield line
+    """Return the lines, without ever holding an endless one."""
+
+    def pieces() -> Iterator[io.StringIO]:
+        while piece := stream.read(2**14):
+            rest = stream.readline(MAX_STRUCTURE_CHARACTERS + 1)
+            check_length(len(rest))
+            yield io.StringIO(piece + rest, newline="")
+
+    return chain.from_iterable(pieces())
 
 
 def excerpt(value: object) -> str:

@@ -37,7 +37,7 @@ class _Featurize:
             return 0
 
     def __call__(self, batch: Batch) -> Values:
-        featurizer, sites, rows, errors = self.featurizer, 0, [], dict[int, str]()
+        featurizer, sites, numbers, lengths, errors = self.featurizer, 0, [], [], dict[int, str]()
         if learns_width(featurizer):
             sites = self._largest_cell(batch)
             if sites > MAX_LEARNED_SITES and featurizer.output != "eigenvalues":
@@ -49,9 +49,12 @@ class _Featurize:
             features, failed = featurizer.featurize_batch(batch.part(block.start, block.stop))
             errors |= {block.start + position: error for position, error in failed.items()}
             features[list(failed)] = 0
-            lengths = ((features != 0) * np.arange(1, features.shape[1] + 1, dtype=np.int32)).max(axis=1)
-            rows += [row[:length].copy() for row, length in zip(features, lengths.tolist(), strict=True)]
-        return Values(rows, explained(errors, batch, featurizer, _IF_TOO_LARGE), sites)
+            filled = features[:, ::-1] != 0
+            lengths.append(np.where(filled.any(axis=1), features.shape[1] - filled.argmax(axis=1), 0))
+            numbers.append(features[np.arange(features.shape[1]) < lengths[-1][:, None]])
+        return Values(
+            np.concatenate(numbers), np.concatenate(lengths), explained(errors, batch, featurizer, _IF_TOO_LARGE), sites
+        )
 
     def labels(self, sites: int) -> list[str]:
         if learns_width(self.featurizer):

@@ -52,7 +52,7 @@ class _Predict:
         errors = explained(reader.bad_rows(batch), batch, reader, _IF_TOO_LARGE)
         if rows := [row for row in range(len(batch)) if row not in errors]:
             values[rows] = np.column_stack(self.model.predict(batch.take(rows), return_std=True))
-        return Values(list(values), errors)
+        return Values(values.ravel(), np.full(len(batch), 2), errors)
 
     def labels(self, sites: int) -> list[str]:
         return ["prediction", "std"]

@@ -29,7 +29,7 @@ def explained(errors: Mapping[int, str], batch: Batch, reader: Any, if_too_large
 
 def text_columns(frame: pd.DataFrame, names: Sequence[str] = TEXT_COLUMNS) -> dict[str, pa.Array]:
     """Return columns of text for writing."""
-    return {name: pa.array(list(map(printable, frame[name])), pa.string()) for name in names}
+    return {name: pa.array(list(map(printable, frame[name].tolist())), pa.string()) for name in names}
 
 
 def result_table(

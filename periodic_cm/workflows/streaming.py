@@ -37,9 +37,10 @@ BLOCK_ROWS = 16_000
 
 
 class Values(NamedTuple):
-    """Each row's numbers, which may leave out trailing zeros; the rows' errors; and the largest cell of any row."""
+    """The rows' numbers end to end, perhaps without trailing zeros; their counts; errors; and the largest cell."""
 
-    rows: Sequence[np.ndarray]
+    numbers: np.ndarray
+    lengths: np.ndarray
     errors: dict[int, str]
     sites: int = 0
 
@@ -79,8 +80,7 @@ def compute_chunk(task: _Task, entries: list[Entry]) -> bytes:
     data = dataset_of(entries)
     values = task.job(data.batch)
     kept = pa.array(list(map(kept_cells, entries)) if task.keep_columns else ["{}"] * len(entries), pa.large_string())
-    ends = np.cumsum([0, *map(len, values.rows)])
-    numbers = pa.LargeListArray.from_arrays(ends, np.concatenate(values.rows))
+    numbers = pa.LargeListArray.from_arrays(np.append(0, values.lengths.cumsum()), values.numbers)
     table = pa.table(
         text_columns(data.rejecting(values.errors).frame) | {"values": numbers, "kept": kept},
         metadata={"sites": str(values.sites)},
@@ -103,7 +103,7 @@ def _blocks(
 
     def padded(rows: pa.Table) -> pa.Table:
         lists = rows["values"].combine_chunks()
-        values = np.zeros((len(rows), len(labels)))
+        values = np.zeros((len(rows), len(labels)), order="F")  # as the columns are written
         values[np.arange(len(labels)) < lists.value_lengths().to_numpy()[:, None]] = lists.flatten().to_numpy()
         values[rows["error"].is_valid().to_numpy()] = np.nan
         kept = kept_columns(types, rows["kept"].to_pylist(), {*TEXT_COLUMNS, *labels}) if types else None
@@ -163,7 +163,7 @@ def run_job(
             for entry in file_entries(file, layout):
                 if entry.path is not file:
                     check_not_input(path, [entry.path])
-                yield entry._replace(path=None, cells=entry.cells if keep_columns else None)
+                yield entry if keep_columns else Entry(*entry[:5])
 
     def unfinished(folder: Path) -> Iterator[tuple[Path, list[Entry]]]:
         # A result is named after all that decides it, so a resumed run never takes over a stale one.

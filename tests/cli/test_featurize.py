@@ -1,4 +1,6 @@
+import contextlib
 import errno
+import io
 import os
 import subprocess
 import sys
@@ -10,7 +12,8 @@ import pandas as pd
 import pytest
 
 import periodic_cm
-from periodic_cm.workflows import features, streaming
+from periodic_cm.cli import main
+from periodic_cm.workflows import features, featurize_files, streaming
 
 from ..io.samples import MIXED, ROCK_SALT, WATER, poscar, text_of, triclinic, write
 
@@ -160,6 +163,8 @@ def test_ctrl_c_or_a_full_disk_leaves_no_half_file(run, monkeypatch, name, fault
     [
         (f"{SINE} in -o a.txt", "end its name in"),
         (f"{SINE} in -o no/a.csv", "does not exist"),
+        (f"{SINE} in --max-sites 1420 -o a.parquet", "1,008,914 columns"),
+        (f"{SINE} in --max-sites 200 -o a.xlsx", "too large"),
         (f"{SINE} in --workers 2", "name it with -o"),
         (f"{SINE} in --workers 2 -o a.csv", "a.parquet"),
         ("featurize --featurizer environment in --max-sites 4", "no option max_sites"),
@@ -168,3 +173,57 @@ def test_ctrl_c_or_a_full_disk_leaves_no_half_file(run, monkeypatch, name, fault
 def test_wrong_options(run, line, cause):
     assert cause in run(line, 2).stderr
     assert os.listdir() == ["in"]
+
+
+@pytest.mark.parametrize("earlier", ["all.csv", "all.parquet", "all.xlsx"])
+@pytest.mark.parametrize("option", ["--cell given", "--vector unsorted"])
+def test_an_earlier_run_with_other_options_is_refused(run, earlier, option):
+    for first, second in [(option, ""), ("", option)]:
+        run(f"{SINE} in {first} -o {earlier}")
+        run(f"{SINE} in {first} --like {earlier}")
+        os.rename("in", "moved")
+        assert option.split()[1] in run(f"{SINE} moved {second} --like {earlier}", 2).stderr
+        os.rename("moved", "in")
+
+
+def test_printed_features_are_checked_against_their_sources(run):
+    Path("all.csv").write_text(run(f"{SINE} in --vector unsorted").stdout)
+    assert "other options" in run(f"{SINE} in --like all.csv", 2).stderr
+    run(f"{SINE} in --vector unsorted --like all.csv")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.xlsx"])
+def test_other_columns_are_kept(run, monkeypatch, name):
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 1)
+    write(Path("t.csv"), "id,file,gap,code,formula,=n\na,in/0.vasp,-1,007,x,1\nb,gone,-2.5,8,y,2\nc,in/1.vasp,,9,z,3\n")
+    run(f"{SINE} t.csv --keep-columns -o {name}", 1)
+    read = {"a.csv": pd.read_csv, "a.xlsx": pd.read_excel}.get(name)
+    table = read(name, dtype={"code": str}) if read else pd.read_parquet(name)
+    count = "'=n" if name == "a.csv" else "=n"
+    assert table.columns[:7].tolist() == ["source", "id", "formula", "gap", "code", "input_formula", count]
+    assert (table.code.tolist(), table[count].tolist()) == (["007", "8", "9"], [1, 2, 3])
+    np.testing.assert_array_equal(table.gap, [-1, -2.5, np.nan])
+    run(f"{SINE} in --like {name}")
+
+
+def test_printing_in_a_notebook(tmp_path):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:  # which, like Jupyter's, has no buffer
+        featurize_files(write(tmp_path / "é.vasp", poscar()), "sine")
+    assert 'é.vasp","NaCl"' in printed.getvalue()
+
+
+def test_globs_reach_the_command_unexpanded_on_windows(monkeypatch):
+    calls = []
+    monkeypatch.setattr("click.Command.main", lambda self, **options: calls.append(options))
+    main()
+    assert calls == [{"windows_expand_args": False}]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_full_disk_under_the_temporary_files_of_a_workbook(run, monkeypatch):
+    if not os.path.exists("/dev/full"):
+        pytest.skip("needs /dev/full")
+    Path("full").symlink_to("/dev/full")
+    monkeypatch.setattr("openpyxl.worksheet._writer.create_temporary_file", lambda: "full")
+    assert "Error" in run("featurize --featurizer environment in -o a.xlsx", 2).stderr
+    assert not Path("a.xlsx").exists()

@@ -55,6 +55,15 @@ def test_a_matrix_model_refuses_only_the_cells_that_are_too_large(run):
     table = run("predict big.vasp cifs/000.cif --model model.npz", 1).table()
     assert table.prediction.notna().tolist() == [False, True]
     assert "max_sites=2" in table.error[0]
+    assert "--max-sites" not in table.error[0]
+
+
+def test_a_folder_of_cgcnn_needs_no_options(run):
+    pd.Series(DENSITIES).to_csv("cifs/id_prop.csv", header=False)
+    assert "Trained on 24" in run("train cifs/id_prop.csv -o model.npz --model sine").stderr
+    table = run("predict cifs/id_prop.csv --model model.npz --keep-columns").table()
+    assert table.target.tolist() == pytest.approx(list(DENSITIES.values()))
+    assert np.corrcoef(table.prediction, table.target)[0, 1] > 0.95
 
 
 def test_extensive_targets_double_with_the_cell(run):

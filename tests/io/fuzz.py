@@ -22,6 +22,7 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
+import ase.io
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
@@ -31,6 +32,7 @@ from periodic_cm.io import InputError, read_table
 from periodic_cm.workflows import featurize_files, predict_files
 from periodic_cm.workflows.representations import ENVIRONMENT, NAMES, make_featurizer
 
+from .calculations import TEXTS, extended_xyz, frames, write_database
 from .samples import MIXED, ROCK_SALT, SITE_TAGS, WATER, cif, poscar, text_of, triclinic
 
 SECONDS_PER_CALL = 3  # of CPU; no case is larger than a few MB
@@ -118,6 +120,10 @@ def samples(folder, kinds=()):
     listed = cif(["Li1 .1(2) .2 .3 Li+", "O1 .4 .1 .7 O2-"], (*SITE_TAGS, "type_symbol"), None, extra=operations)
     texts = {"a.cif": ROCK_SALT + MIXED, "b.cif": listed, "a.vasp": poscar(), "a.json": text_of(triclinic(), "json")}
     texts["a.xyz"] = text_of(triclinic(), "extxyz") + WATER
+    texts |= TEXTS | {"t.xyz": extended_xyz(2).replace("gap=", "y=")}
+    texts["t.dict.csv"] = pd.DataFrame({"structure": [triclinic().as_dict()], "y": 1}).to_csv()
+    ase.io.write(folder / "a.traj", list(frames(2)))
+    write_database(folder / "a.db", 2)
     for name, text in texts.items():
         (folder / name).write_text(text)
     table = pd.DataFrame({"id": ["007", "b", "c"], "structure": [poscar(), "a.cif#sample", "a.vasp"], "y": [1.5, 2, 3]})

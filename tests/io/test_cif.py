@@ -1,16 +1,33 @@
+import gemmi
+import numpy as np
 import pytest
 from pymatgen.core import Lattice, Structure
 from pymatgen.io.cif import CifWriter
 
-from periodic_cm.io import read_structures
+from periodic_cm.io import Layout, read_structures
+from periodic_cm.io.structures.cif_symmetry import _groups_called
 from periodic_cm.io.structures.entries import inline_entries
 
-from .samples import MIXED, ROCK_SALT, SITE_TAGS, cif, read_one, write
+from .samples import MIXED, ROCK_SALT, SITE_TAGS, assert_same, cif, read_one, triclinic, write
 
 OCCUPIED = (*SITE_TAGS, "occupancy")
 TYPED = (*SITE_TAGS, "type_symbol")
 FORMULA = "_chemical_formula_sum '{}'".format
 INVERSION = "loop_\n_symmetry_equiv_pos_as_xyz\n'x, y, z'\n'-x, -y, -z'"
+SALT = ["K1 0 0 0", "Br1 .5 .5 .5"]
+GENERAL = ["K1 .11 .17 .37"]
+BOX = (6, 7, 8, 90, 90, 90)
+HEXAGONAL = (4.3, 4.3, 11.3, 90, 90, 120)
+
+
+def listing(*operations, tag="_symmetry_equiv_pos_as_xyz"):
+    return "\n".join(["", "loop_", tag, *operations])
+
+
+def contents(formula, units):
+    return f"{FORMULA(formula)}\n_cell_formula_units_Z {units}"
+
+
 DIAMOND = cif(["Si1 .125 .125 .125"], group="{}", extra="{}")
 
 
@@ -36,6 +53,38 @@ DIAMOND = cif(["Si1 .125 .125 .125"], group="{}", extra="{}")
         (DIAMOND.format(FORMULA("Si") + "\n_cell_formula_units_Z 8", "F d -3 m"), "Si8", 8),
         (MIXED, "Cu2.4Ni1.6", 4),
         (cif(["Li1 0 0 0 0.25", "O1 .5 .5 .5 1"], OCCUPIED), "Li0.25O", 2),
+        # Lists of operations that fall short of a group, or of the named one.
+        (cif(SALT[:1], group="I m -3 m", extra=contents("K", 2) + "\n" + INVERSION), "K2", 2),
+        (cif(SALT, group="F m -3 m", extra=contents("Br K", 4) + listing("x,y,z")), "K4Br4", 8),
+        (cif(SALT, group="P m -3 m", extra=listing("x,y,z")), "KBr", 2),
+        (cif(GENERAL, group="P 2 2 2", cell=BOX, extra=listing("-x,-y,z", "x,-y,-z", "-x,y,-z")), "K4", 4),
+        (cif(GENERAL, group="P 2 2 2", cell=BOX, extra=listing("x,y,z", "-x,-y,z", "x,-y,-z")), "K4", 4),
+        (cif(SALT, group="F m -3 m", cell=(4, 4, 4, 60, 60, 60), extra=listing("x,y,z")), "KBr", 2),
+        (cif(GENERAL, group=None, extra=listing("y,z,x", "-x,-y,-z", tag="_space_group_generator.xyz")), "K6", 6),
+        (cif(SALT, group=None, extra=listing(*(f"x+{n}/5,y,z" for n in range(5)))), "K5Br5", 10),
+        (cif([*SALT, "K2 .5 0 0", "Br2 0 .5 .5"], group=None, extra=contents("K2 Br2", 4)), "K2Br2", 4),
+        (cif(SALT, extra=contents("K Br", 4)), "KBr", 2),
+        # Names of groups.
+        (cif(SALT, group="F 4/m -3 2/m"), "K4Br4", 8),
+        (cif(GENERAL, group="P 21/n 21/m 21/a", cell=BOX), "K8", 8),
+        (cif(GENERAL, group="P 42/m 21/n 2/m"), "K16", 16),
+        (cif(GENERAL, group="C m c e", cell=BOX), "K16", 16),
+        (cif(GENERAL, group="P2_1/n", cell=(6, 7, 8, 90, 100, 90)), "K4", 4),
+        (cif(["Sb1 0 0 .233"], group="R -3 m {hexagonal axes}", cell=HEXAGONAL), "Sb6", 6),
+        (cif(["Sb1 .233 .233 .233"], group="R -3 2/m", cell=(4.5, 4.5, 4.5, 57, 57, 57)), "Sb2", 2),
+        (DIAMOND.format("", "F d -3 m (origin choice 2)"), "Si8", 8),
+        (DIAMOND.format("", "F d -3 m Z"), "Si8", 8),
+        (cif(["Ge1 .125 .125 .125 8"], (*SITE_TAGS, "site_symmetry_multiplicity"), "F d -3 m"), "Ge8", 8),
+        # Syntax beyond strict CIF 1.
+        (cif(SALT, group="F m -3 m", extra="_chemical_name_common 臭化カリウム"), "K4Br4", 8),
+        (cif(SALT, group=None, extra='_space_group.name_H-M_alt """F m -3 m"""\n_list [1 2]'), "K4Br4", 8),
+        (cif(SALT, group=None, extra="_symmetry_space_group_name_H-M F m -3 m\n_title 'open"), "K4Br4", 8),
+        (cif(["K1 . . .", "Br1 −.5 .5 .5"]), "KBr", 2),
+        (cif(SALT) + cif(["? ? ? ?"], name="published"), "KBr", 2),
+        # Refined values.
+        (cif(["K1 0 0 0", "Br1 .5 .012 .5"], group="P 1 m 1"), "KBr", 2),
+        (cif(["K1 0 0 0 1", "Br1 .5 .03 .5 0.5"], OCCUPIED, "P 1 m 1"), "KBr", 3),
+        (cif(["Co1 0 0 0 0.78", "Ni1 0 0 0 0.26"], OCCUPIED), "Co0.75Ni0.25", 1),
     ],
 )
 def test_reads(tmp_path, text, formula, sites):
@@ -69,6 +118,21 @@ def test_reads(tmp_path, text, formula, sites):
         ("data_global\n_journal_year 2001\n", "holds no structure"),
         (cif(["Na1 0 0 0"], extra="loop_\n_title\n" + ' "a' * 200), "check its quotes"),
         ("", "empty"),
+        (cif(SALT, group="F m -3 m", extra=listing("x,y,z")), "listed operations or Fm-3m"),
+        (cif(GENERAL, group=None, extra=listing("x,y,z", "y,z,x")), "do not form a group"),
+        (cif(GENERAL, group="P 21 21 21", extra=INVERSION), "not those of P212121"),
+        (cif(SALT, group=None, extra=contents("K Br", 4)), "gives no symmetry"),
+        (cif(SALT, extra="_exptl_crystal_density_diffrn 4.4"), "gives no symmetry"),
+        (
+            cif(
+                SALT, group=None, extra=listing("x1,x2,x3,x4,+1", tag="_space_group_symop_magn_ssg_operation.algebraic")
+            ),
+            "P1",
+        ),
+        (cif(SALT, group=None, extra="_my_spacegroup 225"), "unknown tag '_my_spacegroup'"),
+        (cif(SALT, group=None, extra="_space_group_name_Hall 'P 1 (x/24,y/24,z/24)'"), "unknown space group"),
+        (cif(SALT, group="C 21/c"), "unknown space group"),
+        (cif(["K1 0 0 0", "H1 . . ."]), "hydrogens without positions"),
     ],
 )
 def test_refuses(tmp_path, text, cause):
@@ -100,3 +164,38 @@ def test_symmetry_agrees_with_pymatgen(number):
     distances = theirs.lattice.get_all_distances(ours.frac_coords, theirs.frac_coords)
     assert len(ours) == len(theirs)
     assert distances.min(axis=0).max() < 1e-5
+
+
+@pytest.mark.parametrize("with_matrix", [False, True])
+def test_cartesian_positions(tmp_path, with_matrix):
+    crystal = triclinic()
+    parameters, extra = crystal.lattice.parameters, ""
+    if with_matrix:
+        matrix = crystal.lattice.matrix.T
+        extra = "\n".join(f"_atom_sites_Cartn_tran_matrix_{i + 1}{j + 1} {matrix[i, j]}" for i, j in np.ndindex(3, 3))
+    else:  # a along x, and b in the xy plane
+        matrix = np.linalg.cholesky(crystal.lattice.metric_tensor).T
+    sites = ["{} {} {} {}".format(site.specie, *matrix @ site.frac_coords) for site in crystal]
+    text = cif(sites, ("type_symbol", "Cartn_x", "Cartn_y", "Cartn_z"), cell=parameters, extra=extra)
+    assert_same(read_one(tmp_path / "a.cif", text).structure, crystal)
+
+
+def test_the_hall_symbol_defines_the_setting(tmp_path):
+    extra = "_space_group_name_Hall '-P 2ybc (x-z,y,z)'\n_space_group_IT_number 14"
+    found = read_one(tmp_path / "a.cif", cif(["Si1 .1 .2 .3"], group=None, cell=(6, 7, 8, 90, 100, 90), extra=extra))
+    expected = [(0.1, 0.2, 0.3), (0.4, 0.7, 0.2), (0.6, 0.3, 0.8), (0.9, 0.8, 0.7)]  # P 1 21/n 1
+    np.testing.assert_allclose(sorted(map(tuple, found.structure.frac_coords)), expected)
+
+
+def test_every_setting_is_found_by_its_name():
+    for group in gemmi.spacegroup_table():
+        assert group.xhm() in [found.xhm() for found in _groups_called(group.xhm(), "")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [cif(["K1 0 0 0", "O-H .5 .5 .5"]), cif(["K1 0 0 0", "O1 .5 .5 .5", "H1 ? ? ?"], extra=FORMULA("C2 H7 K O2"))],
+)
+def test_sites_as_listed(tmp_path, text):
+    assert "--sites-as-listed" in read_one(tmp_path / "a.cif", text).error
+    assert read_structures(tmp_path / "a.cif", Layout(sites_as_listed=True)).formula.tolist() == ["KO"]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymatgen.core import Molecule, Structure
 
-from periodic_cm.io import read_structures
+from periodic_cm.io import read_dataset, read_structures
 from periodic_cm.io.structures.entries import inline_entries
 
 from .samples import ROCK_SALT, WATER, assert_same, poscar, read_one, text_of, triclinic, write
@@ -81,6 +81,14 @@ def _salt(**changes):
         ("POSCAR", poscar(scale="0"), "scale"),
         ("POSCAR", poscar(mode="Selective dynamics", atoms=["0 0 0"] * 3), "no line 'Direct'"),
         ("POSCAR", poscar().replace("2.82 2.82 0", "2.82 0 2.82"), "flat"),
+        ("POSCAR", poscar(atoms=["0 0 0", ".5 .5 .5", ".2 .2 .2"]), "announces 2 atoms but has 3"),
+        ("POSCAR", poscar(atoms=["0 0 0", ".5 .5 .5", "", ".2 .2 .2"]), "announces 2 atoms but has 3"),
+        ("POSCAR", poscar(names="", atoms=["0 0 0 1", ".5 .5 .5 2"]), "names no elements"),
+        ("POSCAR", poscar(names="", atoms=["0 0 0 T T T", ".5 .5 .5 F F F"]), "names no elements"),
+        ("a.xyz", "2\nProperties=species:S:1:pos:R:3\n3 0 0 0\n5 0 0 2\n", "may be types"),
+        ("a.xyz", "2\n\n1 0 0 0\n2 0 0 2\n", "may be types"),
+        ("a.xyz", WATER.replace("3", "2", 1), "announces 2 atoms but has 3"),
+        ("a.xyz", WATER.replace("water", 'note=[a Lattice="4 0 0 0 4 0 0 0 4"'), "left open"),
         ("a.xyz", WATER.replace("3", "4", 1), "announces 4 atoms"),
         ("a.xyz", WATER.replace("water", 'pbc="T T T"'), "no Lattice"),
         ("a.xyz", WATER.replace("O ", "X "), "'X' is not an element"),
@@ -144,3 +152,45 @@ def test_inputs_that_stand_for_nothing_are_error_rows(tmp_path):
     os.mkfifo(tmp_path / "pipe.cif")
     errors = read_structures([tmp_path / name for name in ("empty", "none.cif", "*.xyz", "pipe.cif")]).error
     assert [error[:12] for error in errors] == ["the folder h", "no such file", "no such file", "not a regula"]
+
+
+@pytest.mark.parametrize(
+    ("title", "ends", "formula"),
+    [("K Br", ["1", "2"], "KBr"), ("x", ["Na", "F"], "NaF"), ("x", ["T T F Na1", "F F F F"], "NaF")],
+)
+def test_vasp4_columns_after_the_coordinates(tmp_path, title, ends, formula):
+    text = poscar(names="", title=title, atoms=[f"0 0 0 {ends[0]}", f".5 .5 .5 {ends[1]}"])
+    assert read_one(tmp_path / "POSCAR", text).formula == formula
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        """phase=2H' Lattice="5 0 0 1 6 0 0 0 7" kind=1T' """,
+        "lattice = [[5, 0, 0], [1, 6, 0], [0, 0, 7]] pbc=[T, T, T]",
+        """Lattice='5 0 0 1 6 0 0 0 7' stress="1 1 1 0 0 0" virial=0""",
+    ],
+)
+def test_extxyz_comment_lines(tmp_path, comment):
+    structure = read_one(tmp_path / "a.xyz", WATER.replace("water", comment)).structure
+    assert structure.lattice.matrix.tolist() == [[5, 0, 0], [1, 6, 0], [0, 0, 7]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WATER.replace("O 0 0 0", "O 0 0 1.5*^-9") + "1595.0\t3657.1\t3755.9\t10.1\nO\tO\nInChI=1S/H2O/h1H2\n",
+        WATER.replace("water", 'Lattice="0 0 0 0 0 0 0 0 0"'),
+        WATER.replace("O ", "8 ").replace("H ", "1 "),
+    ],
+)
+def test_molecules(tmp_path, text):
+    row = read_one(tmp_path / "a.xyz", text)
+    assert (row.formula, type(row.structure)) == ("H2O", Molecule)
+
+
+@pytest.mark.parametrize(("height", "expected"), [(20, 20), (0, 12), (3, 12)])
+def test_a_slab_gets_vacuum_unless_it_has_enough(tmp_path, height, expected):
+    path = write(tmp_path / "a.xyz", f'2\nLattice="3 0 0 0 3 0 0 0 {height}" pbc="T T F"\nNa 0 0 0\nCl 1.5 1.5 2\n')
+    assert abs(read_dataset(path).batch.lattices[0, 2]) == pytest.approx([0, 0, expected])
+    assert read_structures(path).structure[0].pbc == (True, True, False)

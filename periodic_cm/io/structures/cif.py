@@ -3,7 +3,7 @@
 import math
 import re
 from functools import lru_cache
-from itertools import product
+from itertools import compress, product
 
 import gemmi
 import numpy as np
@@ -13,12 +13,14 @@ from ...core.limits import MAX_CELL_EDGE, MIN_DISTANCE
 from ..text import InputError, excerpt
 from .cif_images import expand
 from .cif_symmetry import LISTED, UNSTATED, candidate_operations
-from .cif_syntax import UNKNOWN, Items, first, number, numbers, read_items
-from .sites import ELEMENTS, Occupants, Parsed, amounts, build, check_site_count, element, formula
+from .cif_syntax import UNKNOWN, Items, first, number, numbers, read_items, values
+from .sites import ELEMENTS, Occupants, Parsed, amounts, build, check_site_count, element, formula, whole
 
 _CELL_TAGS = [f"_cell_length_{axis}" for axis in "abc"] + [f"_cell_angle_{name}" for name in ("alpha", "beta", "gamma")]
 _PEAK = re.compile(r"max|min|Q[0-9]+")  # residual electron density, which refinements list among the atoms
 _WITH_HYDROGEN = re.compile(r"(?i:wat|ow|oh2|h2o)|O-?H|NH[34]")
+_WHOLE = {name: whole(name) for name in ELEMENTS}
+_FULL = frozenset({"", "1", "1.", "1.0", "1.00", "1.000", "1.0000"})
 _AS_LISTED = "or take the sites as they are listed, with --sites-as-listed"
 _ADD_HYDROGENS = f"use a file that lists them, add them with a crystal editor, {_AS_LISTED}"
 _GRAMS_PER_CM3 = 1.66054  # in 1 u/Å³
@@ -28,18 +30,18 @@ Cell = tuple[list[Occupants], np.ndarray]
 
 def _lattice(items: Items) -> tuple[np.ndarray, list[float]]:
     """Return the lattice, with c along z as in pymatgen, and its six parameters."""
-    texts = [first(items, tag) for tag in _CELL_TAGS]
-    if not all(texts):
-        missing = [tag for tag, text in zip(_CELL_TAGS, texts, strict=True) if not text]
+    texts = [(items.get(tag) or "?")[0] for tag in _CELL_TAGS]
+    if not UNKNOWN.isdisjoint(texts):
+        missing = [tag for tag, text in zip(_CELL_TAGS, texts, strict=True) if text in UNKNOWN]
         raise InputError(f"the CIF gives no {', '.join(missing)}")
     a, b, c, *angles = parameters = numbers(texts, "the cell parameter", _CELL_TAGS)
-    if all(MIN_DISTANCE <= edge <= MAX_CELL_EDGE for edge in (a, b, c)) and all(0 < angle < 180 for angle in angles):
-        cos_a, cos_b, cos_c = (math.cos(math.radians(angle)) for angle in angles)
+    if min(a, b, c) >= MIN_DISTANCE and a + b + c <= 3 * MAX_CELL_EDGE and 0 < min(angles) <= max(angles) < 180:
+        cos_a, cos_b, cos_c = map(math.cos, map(math.radians, angles))
         volume_squared = 1 - cos_a**2 - cos_b**2 - cos_c**2 + 2 * cos_a * cos_b * cos_c  # for edges of 1
         if volume_squared > 1e-8:
             sin_b = math.sqrt(1 - cos_b**2)
             second = [b * (cos_c - cos_a * cos_b) / sin_b, b * math.sqrt(volume_squared) / sin_b, b * cos_a]
-            return np.array([[a * sin_b, 0, a * cos_b], second, [0, 0, c]]), parameters
+            return np.array([[a * sin_b, 0.0, a * cos_b], second, [0.0, 0.0, c]]), parameters
     raise InputError(f"no cell has the lengths {[a, b, c]} Å and the angles {angles}")
 
 
@@ -59,6 +61,13 @@ def _fractions(positions: np.ndarray, items: Items, parameters: list[float]) -> 
     return positions @ np.transpose(gemmi.UnitCell(*parameters).frac.mat.tolist())
 
 
+@lru_cache(maxsize=4096)
+def _term(text: str) -> Occupants:
+    """Read a word of a formula. pymatgen is slow, but the same few words make up most formulas."""
+    listed = Composition(text, strict=True).get_el_amt_dict()
+    return tuple((element(name), amount) for name, amount in listed.items())
+
+
 def _declared(text: str) -> dict[str, float]:
     """Return the amounts in ``_chemical_formula_sum``, or nothing if it is absent or free text."""
     if len(text) > 300:
@@ -67,19 +76,13 @@ def _declared(text: str) -> dict[str, float]:
         text = " ".join(
             word.title() if word.rstrip("0123456789.").title() in ELEMENTS else word for word in text.split()
         )
-    terms = re.findall(r"([A-Z][a-z]?)([0-9.]*)|\S", text)
     try:
-        is_plain = all(name in ELEMENTS for name, _ in terms)  # which pymatgen takes ten times as long over
-        listed = terms if is_plain else Composition(text, strict=True).get_el_amt_dict().items()
-        total: dict[str, float] = {}
-        for name, amount in listed:
-            total[element(name)] = total.get(element(name), 0) + float(amount or 1)
-        return total
+        return amounts(list(map(_term, [text] if "(" in text or "[" in text else text.split())))
     except ValueError:
         return {}
 
 
-def _element_in_label(label: str, declared: tuple[str, ...]) -> str:
+def _element_in_label(label: str, declared: dict[str, float]) -> str:
     """Return the element that a label starts with. The formula settles whether ``CA1`` is calcium or carbon."""
     if _WITH_HYDROGEN.match(label):
         return "N" if label.startswith("N") else "O"
@@ -93,8 +96,7 @@ def _element_in_label(label: str, declared: tuple[str, ...]) -> str:
     return options[0]
 
 
-@lru_cache(maxsize=4096)
-def _occupants(label: str, kind: str, share: str, declared: tuple[str, ...]) -> Occupants:
+def _occupants(label: str, kind: str, share: str, declared: dict[str, float]) -> Occupants:
     """Return what a listed site holds; nothing if it is no atom."""
     occupancy = number(share or "1", "the occupancy of site", label)
     if occupancy == 0 or (_PEAK.fullmatch(label) and kind in ("", "Q")):
@@ -106,52 +108,68 @@ def _occupants(label: str, kind: str, share: str, declared: tuple[str, ...]) -> 
     return ((_element_in_label(kind or label, declared), occupancy),)
 
 
-def _listed_sites(
-    items: Items, parameters: list[float], declared: dict[str, float], as_listed: bool
-) -> tuple[Cell, int]:
-    """Return the asymmetric unit, and the number of sites in the cell by its multiplicities."""
-    system = "fract" if "_atom_site_fract_x" in items else "cartn"
-    axes = [items[tag] for axis in "xyz" if (tag := f"_atom_site_{system}_{axis}") in items]
-    if len(axes) < 3 or len(set(map(len, axes))) > 1:
+def _column(items: Items, name: str, count: int) -> list[str]:
+    """Return a column of the sites' loop, with nothing where a value is unknown."""
+    if len(texts := items.get("_atom_site_" + name, [])) != count:
+        return [""] * count
+    return texts if UNKNOWN.isdisjoint(texts) else ["" if text in UNKNOWN else text for text in texts]
+
+
+def _check_hydrogens(items: Items, sites: list[Occupants], labels: list[str], names: list[str]) -> None:
+    """Refuse sites such as water whose hydrogens are only implied."""
+    attached = _column(items, "attached_hydrogens", len(sites))
+    if "H" not in amounts(sites):
+        for site, label, name, stated in zip(sites, labels, names, attached, strict=True):
+            if site and (_WITH_HYDROGEN.match(name) or number(stated or "0", "the count of hydrogens on site", label)):
+                raise InputError(
+                    f"the CIF has hydrogens without positions (on site {excerpt(label)}); {_ADD_HYDROGENS}"
+                )
+
+
+def _listed_sites(items: Items, parameters: list[float], declared: dict[str, float], as_listed: bool) -> Cell:
+    """Return the asymmetric unit."""
+    stem = "_atom_site_fract_" if "_atom_site_fract_x" in items else "_atom_site_cartn_"
+    x, y, z = items.get(stem + "x"), items.get(stem + "y"), items.get(stem + "z")
+    if x is None or y is None or z is None or not len(x) == len(y) == len(z):
         raise InputError("the CIF has a cell but no atom positions (_atom_site_fract_x, _y and _z)")
-    check_site_count(count := len(axes[0]))
+    check_site_count(count := len(x))
+    labels, kinds = _column(items, "label", count), _column(items, "type_symbol", count)
+    shares, texts = _column(items, "occupancy", count), x + y + z
+    if is_plain := _WHOLE.keys() >= set(kinds) and _FULL.issuperset(shares):  # as most programs write them
+        sites = list(map(_WHOLE.__getitem__, kinds))
+    else:
+        sites = [_occupants(*site, declared) for site in zip(labels, kinds, shares, strict=True)]
+    if "_atom_site_calc_flag" in items or not UNKNOWN.isdisjoint(texts):
+        for at, (site, flag, *point) in enumerate(zip(sites, _column(items, "calc_flag", count), x, y, z, strict=True)):
+            if site and (flag == "dum" or "?" in point or (site[0][0] == "H" and point == ["."] * 3)):
+                if not as_listed:
+                    what = "hydrogens" if site[0][0] == "H" else "atoms"
+                    raise InputError(
+                        f"the CIF has {what} without positions (site {excerpt(labels[at])}); {_ADD_HYDROGENS}"
+                    )
+                sites[at] = ()
+    if not as_listed and (not is_plain or "_atom_site_attached_hydrogens" in items):
+        _check_hydrogens(items, sites, labels, [kind or label for kind, label in zip(kinds, labels, strict=True)])
+    if not all(sites):
+        texts, labels, sites = (
+            list(compress(texts, sites * 3)),
+            list(compress(labels, sites)),
+            list(filter(None, sites)),
+        )
+        check_site_count(len(sites))
+    positions = np.array(numbers(texts, "a coordinate of site", labels * 3)).reshape(3, -1).T
+    return sites, positions if "fract" in stem else _fractions(positions, items, parameters)
 
-    def column(name: str) -> list[str]:
-        texts = items.get("_atom_site_" + name, ())
-        return ["" if text in UNKNOWN else text for text in texts] if len(texts) == count else [""] * count
 
-    sites, points, labels, bearers, total, known = [], [], [], [], 0, tuple(declared)
-    counts = column(
-        "site_symmetry_multiplicity" if "_atom_site_site_symmetry_multiplicity" in items else "symmetry_multiplicity"
-    )
-    names = "label", "type_symbol", "occupancy", "calc_flag", "attached_hydrogens"
-    for label, kind, share, flag, attached, multiplicity, *point in zip(
-        *map(column, names), counts, *axes, strict=True
-    ):
-        # A type symbol decides alone, which lets most sites be looked up.
-        is_plain = kind not in ("", "Q") and share in ("", "1", "1.0")
-        if not (
-            occupants := _occupants("", kind, "", ()) if is_plain else _occupants(label or kind, kind, share, known)
-        ):
-            continue
-        if flag == "dum" or "?" in point or (occupants[0][0] == "H" and point == ["."] * 3):
-            if as_listed:
-                continue
-            what = "hydrogens" if occupants[0][0] == "H" else "atoms"
-            raise InputError(f"the CIF has {what} without positions (site {excerpt(label)}); {_ADD_HYDROGENS}")
-        if (attached and number(attached, "the count of hydrogens on site", label)) or _WITH_HYDROGEN.match(
-            kind or label
-        ):
-            bearers.append(label)
-        sites.append(occupants)
-        points += point
-        labels += [label] * 3
-        total += int(multiplicity) if multiplicity.isdecimal() else 0
-    if bearers and not as_listed and "H" not in amounts(sites):
-        raise InputError(f"the CIF has hydrogens without positions (on site {excerpt(bearers[0])}); {_ADD_HYDROGENS}")
-    check_site_count(len(sites))
-    positions = np.array(numbers(points, "a coordinate of site", labels)).reshape(-1, 3)
-    return (sites, positions if system == "fract" else _fractions(positions, items, parameters)), total
+def _multiplicity(items: Items) -> int:
+    """Return the number of sites in the cell by the listed sites' multiplicities."""
+    counts = values(items, "_atom_site_site_symmetry_multiplicity", "_atom_site_symmetry_multiplicity")
+    return sum(map(int, filter(str.isdecimal, counts)))
+
+
+def _formula_units(items: Items) -> int:
+    stated = re.match(r"[0-9]{1,9}", first(items, "_cell_formula_units_z"))
+    return int(stated[0]) if stated else 0
 
 
 def _disagreement(sites: list[Occupants], declared: dict[str, float]) -> str | None:
@@ -206,11 +224,18 @@ def _chosen(cells: dict[str, Cell], declared: dict[str, float], units: float, mu
     return cells[names[0]]
 
 
-def _check_filled(cell: Cell, items: Items, lattice: np.ndarray, has_too_few: bool) -> None:
+def _check_filled(cell: Cell, items: Items, lattice: np.ndarray, declared: dict[str, float], is_stated: bool) -> None:
     """Refuse a cell without symmetry that holds only an asymmetric unit. A stated density is the best witness."""
-    if density := re.match(r"[0-9]{1,2}\.[0-9]+", first(items, "_exptl_crystal_density_diffrn")):
+    stated = first(items, "_exptl_crystal_density_diffrn")
+    if stated and (density := re.match(r"[0-9]{1,2}\.[0-9]+", stated)):
         mass = sum(Element(symbol).atomic_mass * amount for symbol, amount in amounts(cell[0]).items())
         has_too_few = float(density[0]) > 1.8 * _GRAMS_PER_CM3 * mass / np.linalg.det(lattice)
+    elif is_stated:
+        return
+    else:
+        is_short = _formula_units(items) * _heavy_atoms(declared) > 1.5 * _heavy_atoms(amounts(cell[0]))
+        are_many = _multiplicity(items) > len(values(items, "_atom_site_fract_x", "_atom_site_cartn_x"))
+        has_too_few = are_many or (is_short and not _is_whole_cell(cell, declared))
     if has_too_few:
         raise InputError(
             "the CIF gives no symmetry, but its Z, multiplicities or density call for more atoms than it lists; "
@@ -222,23 +247,18 @@ def parse_cif(text: str, as_listed: bool = False) -> Parsed:
     """Read one data block. ``as_listed`` takes its sites even if atoms of the formula are missing."""
     items = read_items(text)
     (lattice, parameters), declared = _lattice(items), _declared(first(items, "_chemical_formula_sum"))
-    listed, multiplicity = _listed_sites(items, parameters, declared, as_listed)
-    settings = candidate_operations(items, lattice)
-    cells = {name: expand(*listed, operations, lattice) for name, operations in settings.items()}
-    complaints = {name: _disagreement(sites, declared) for name, (sites, _) in cells.items()}
-    agreeing = {name: cell for name, cell in cells.items() if complaints[name] is None}
+    listed = _listed_sites(items, parameters, declared, as_listed)
+    cells, agreeing, complaint = {}, {}, None
+    for name, operations in candidate_operations(items, lattice).items():
+        cells[name] = cell = expand(*listed, operations, lattice)
+        if disagreement := _disagreement(cell[0], declared):
+            complaint = complaint or disagreement
+        else:
+            agreeing[name] = cell
     if not (agreeing or as_listed):
-        raise InputError(next(iter(complaints.values())))
-    cells, stated = agreeing or cells, re.match(r"[0-9]{1,9}", first(items, "_cell_formula_units_z"))
-    units = int(stated[0]) if stated else 0
-    cell = _chosen(cells, declared, units, multiplicity) if len(cells) > 1 else next(iter(cells.values()))
-    if not as_listed and all(len(operations) == 1 for operations in settings.values()):
-        has_too_few = UNSTATED in settings and (
-            multiplicity > len(listed[0])
-            or (
-                units * _heavy_atoms(declared) > 1.5 * _heavy_atoms(amounts(cell[0]))
-                and not _is_whole_cell(cell, declared)
-            )
-        )
-        _check_filled(cell, items, lattice, has_too_few)
+        raise InputError(complaint)
+    if len(cells) > 1:
+        cell = _chosen(agreeing or cells, declared, _formula_units(items), _multiplicity(items))
+    elif len(operations) == 1 and not as_listed:
+        _check_filled(cell, items, lattice, declared, UNSTATED not in cells)
     return build(*cell, lattice, fractional=True)

@@ -19,6 +19,17 @@ SAME_POSITION = 5e-4  # Å. Different listed sites this close share one position
 
 
 @kernel
+def _wrap(points: Floats) -> bool:
+    """Move points into the cell, unless one is no ordinary number."""
+    for i in range(len(points)):
+        for k in range(3):
+            if not abs(points[i, k]) <= MAX_COORDINATE:
+                return False
+            points[i, k] -= math.floor(points[i, k])
+    return True
+
+
+@kernel
 def _is_near(one: Floats, other: Floats, lattice: Floats, tolerance: float, shift: Floats) -> bool:
     """Whether two points are close, counting whole translations. ``shift`` gets the step from one to the other."""
     square = 0.0
@@ -88,13 +99,12 @@ def expand(
     """Apply the operations, and merge the sites that share a position."""
     if len(points) * len(operations) > MAX_IMAGES:
         raise InputError(f"{len(points):,} sites with {len(operations):,} operations is past the limit; export in P1")
-    if not abs(points).max() <= MAX_COORDINATE:
+    images, listed = points.copy(), list(sites)
+    if not _wrap(images):
         raise InputError("the coordinates hold NaN, infinite or enormous numbers")
-    if len(operations) == 1:
-        images, listed = np.ascontiguousarray(points % 1.0), list(sites)
-    else:
+    if len(operations) > 1:
         tolerances = [SAME_IMAGE if sum(share for _, share in site) > 0.6 else SAME_SPLIT_IMAGE for site in sites]
-        images, owners = _orbits(np.ascontiguousarray(points), np.array(tolerances), operations, lattice)
+        images, owners = _orbits(images, np.array(tolerances), operations, lattice)
         check_site_count(len(images))
         listed = [sites[row] for row in owners.tolist()]
     firsts = _first_at_position(images, lattice).tolist()

@@ -28,13 +28,16 @@ _LOOSE = re.compile(
 
 def _has_structure(block: str) -> bool:
     """Tell whether a block has a cell or atoms. Others hold authors or diffraction data."""
-    return bool(_STRUCTURAL.search(block)) and not ("?" in block and _PLACEHOLDER.search(block))
+    is_structural = "_cell_length" in block or _STRUCTURAL.search(block)
+    return bool(is_structural) and not ("?" in block and _PLACEHOLDER.search(block))
 
 
 def only_block(text: str) -> str | None:
     """Return the block of a text that plainly has just one, without the cost of cutting it into lines."""
-    start = re.search(r"(?m)^data_.*", text) if text.lower().count("data_") == 1 else None
-    return text[start.end() :] if start and _has_structure(text) else None
+    before, _, rest = text.partition("data_")
+    block = rest.partition("\n")[2]
+    is_alone = before[-1:] in ("", "\n") and "_" not in before and "data_" not in block.lower()
+    return block if is_alone and _has_structure(block) else None
 
 
 def split_cif(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -88,18 +91,23 @@ def _folded(tag: str) -> str:
     return re.sub(r"\[(.)\]", r"\1", tag.lower().replace(".", "_").replace("[", "_[", 1)).rstrip("_")
 
 
+def _unquoted(value: str) -> str:
+    return gemmi.cif.as_string(value).strip() if value.startswith(("'", '"', ";")) else value
+
+
 def read_items(text: str) -> Items:
     """Return every value as a list, under a tag in lower case and with ``_`` for the newer ``.``."""
-    items, unquoted = {}, gemmi.cif.as_string
+    items = {}
     item: Any
     for item in _block(text):
         if pair := item.pair:
-            tag, value = pair
-            items[_folded(tag)] = [unquoted(value).strip() if value[:1] in "'\";" else value]
+            items[_folded(pair[0])] = [pair[1] if pair[1][:1] not in "'\";" else _unquoted(pair[1])]
         elif (loop := item.loop) is not None and not (tags := loop.tags)[0].startswith(("_refln", "_pd_", "_geom")):
-            values = [unquoted(value).strip() if value[0] in "'\";" else value for value in loop.values]
-            for at, tag in enumerate(tags):
-                items[_folded(tag)] = values[at :: len(tags)]
+            cells, width = loop.values, len(tags)
+            if "'" in (joined := "".join(cells)) or '"' in joined or ";" in joined:
+                cells = list(map(_unquoted, cells))
+            for at, tag in enumerate(map(_folded, tags)):
+                items[tag] = cells[at::width]
     return items
 
 
@@ -112,9 +120,11 @@ def values(items: Items, *tags: str) -> list[str]:
 
 
 def first(items: Items, *tags: str) -> str:
-    """Return the first of those values, or nothing."""
-    found = values(items, *tags)
-    return found[0] if found else ""
+    """Return the value of the first tag that has one, or nothing."""
+    for tag in tags:
+        if (found := items.get(tag)) and found[0] not in UNKNOWN:
+            return found[0]
+    return ""
 
 
 def number(text: str, what: str, site: str) -> float:
@@ -125,7 +135,7 @@ def number(text: str, what: str, site: str) -> float:
         raise InputError(f"{what} {excerpt(site)} is {excerpt(text)}, not a number") from None
 
 
-def numbers(texts: Sequence[str], what: str, sites: Sequence[str]) -> list[float]:
+def numbers(texts: Sequence[str], what: str, sites: Iterable[str]) -> list[float]:
     """Read many numbers."""
     try:
         return list(map(float, texts))

@@ -73,7 +73,8 @@ class Entry(NamedTuple):
     def parsed(self, sites_as_listed: bool = False) -> "Entry":
         """Return this entry with arrays in place of its text or decoded JSON, which take far more memory."""
         parsed = self.parse(sites_as_listed)
-        return self._replace(content=None, error=parsed) if isinstance(parsed, str) else self._replace(content=parsed)
+        content, error = (None, parsed) if isinstance(parsed, str) else (parsed, None)
+        return Entry(self.source, self.format, content, error, self.id, self.part, self.path, self.cells)
 
 
 def format_of_name(path: Path) -> str | None:
@@ -85,6 +86,8 @@ def format_of_name(path: Path) -> str | None:
 
 def format_of_text(text: str) -> str | None:
     """Return the structure format that text starts like."""
+    if "\n_cell_length_a " in text:  # a tenth of the time of the patterns
+        return "cif"
     for kind, starts in _STARTS.items():
         if starts(text[:1000] if kind == "poscar" else text):
             return kind

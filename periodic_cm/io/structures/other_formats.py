@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ..tables.columns import is_usual
 from ..text import InputError, encoding_of, open_bytes, plain_name
 from .sites import Parsed, build, check_site_count, whole
 
@@ -28,7 +27,7 @@ _NAMES = {
     "castep-cell": r"\.cell$",
     "castep-castep": r"\.castep$",
     "castep-geom": r"\.geom$",
-    "aims": r"^geometry\.in(?:\.next_step)?$",
+    "aims": r"geometry\.in(?:\.next_step)?$",
     "res": r"\.res$",
     "xsf": r"\.xsf$",
 }
@@ -73,16 +72,24 @@ class _Ending(io.TextIOWrapper):
         return line
 
 
+def _res_atoms(text: str) -> Any:
+    from ase.io.res import Res
+
+    atoms, (listed, end, _) = Res.from_string(text).atoms, text.partition("SFAC")[2].partition("\nEND")
+    shares = [line.split()[5:6] for line in listed.splitlines()[1:] if line.strip()]
+    if not end or len(shares) != len(atoms) or any(float(share[0]) != 1 for share in shares if share):
+        raise InputError("the file is cut short, or has lines that are not fully occupied sites; convert it to CIF")
+    return atoms
+
+
 def _frames(path: Path, kind: str) -> Generator[Any, None, None]:
     from ase.db import connect
     from ase.io.formats import ioformats
-    from ase.io.res import Res
 
     if kind == "db":
         for row in connect(path, type="db").select(include_data=False):
             atoms = row.toatoms()
-            has_id = any(map(is_usual, row.key_value_pairs))
-            atoms.info |= row.key_value_pairs | ({} if has_id else {"id": row.id})
+            atoms.info |= {"index": row.id} | row.key_value_pairs
             yield atoms
         return
     with path.open("rb") as raw:
@@ -92,7 +99,7 @@ def _frames(path: Path, kind: str) -> Generator[Any, None, None]:
                 raise InputError(f"the file has {_IGNORED[kind][1]}, which are not read; convert it to CIF")
             stream.seek(0)
         if kind == "res":  # AIRSS packs many structures into one file
-            yield from (Res.from_string(part).atoms for part in re.split("(?m)^(?=TITL)", text) if "CELL" in part)
+            yield from (_res_atoms(part) for part in re.split("(?m)^(?=TITL)", text) if "CELL" in part)
         else:
             # With any other tolerance, ASE looks for CASTEP and runs it.
             options = {"calculator_args": {"keyword_tolerance": 3}} if kind == "castep-cell" else {}

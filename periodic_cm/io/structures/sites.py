@@ -1,7 +1,6 @@
 """What every structure format comes down to: elements, occupancies, positions and perhaps a lattice."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -75,9 +74,9 @@ def check_site_count(count: int) -> None:
 def amounts(sites: Sequence[Occupants]) -> dict[str, float]:
     """Return how much of each element the sites hold."""
     total: dict[str, float] = {}
-    for occupants, count in Counter(sites).items():
+    for occupants in sites:
         for symbol, occupancy in occupants:
-            total[symbol] = total.get(symbol, 0.0) + count * occupancy
+            total[symbol] = total.get(symbol, 0.0) + occupancy
     return total
 
 

@@ -110,7 +110,12 @@ def _csv_rows(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
     with open_text(path, newline="") as stream:
         lines = lines_of(stream)
         top = list(islice(lines, HEADER_ROWS))
-        separator = max(",;\t|", key=lambda s: _header(list(csv.reader(top, delimiter=s)), wanted)[0])
+
+        def merit(separator: str) -> tuple[tuple[int, ...], bool]:
+            score, start = _header(grid := list(csv.reader(top, delimiter=separator)), wanted)
+            return score, any(_is_record(row, wanted) for row in grid[start : start + 1])
+
+        separator = max(",;\t|", key=merit)
         reader = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             yield from _grid_rows(reader, wanted, separator)

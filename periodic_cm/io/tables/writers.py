@@ -28,13 +28,14 @@ Blocks = Iterable[pa.Table]  # at least one, all with one schema
 # Beyond these, Excel and pyarrow cannot read the file again.
 MAX_COLUMNS = {".xlsx": 16_384, ".parquet": 500_000}
 _FORMULA = r"^(\s*[=+@-])"  # a spreadsheet runs such a cell, unless an apostrophe comes first
+_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _PART = re.compile(r"part\.[0-9]+\.parquet")
 _MARKER = "_periodic_cm"  # Parquet readers pass over names that start with _
 
 
 def printable(text: str | None) -> str | None:
     """Escape control characters, and the bytes of a file name that are not UTF-8."""
-    return text and re.sub("[\0-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]", lambda m: ascii(m[0])[1:-1], text)
+    return text if text is None or text.isprintable() else _UNPRINTABLE.sub(lambda m: ascii(m[0])[1:-1], text)
 
 
 def check_not_input(output: Path | None, inputs: Iterable[Path | None]) -> None:
@@ -65,6 +66,9 @@ class _Printer(io.RawIOBase):
 
     def __init__(self) -> None:
         self.decoder = codecs.getincrementaldecoder("utf-8")()
+
+    def writable(self) -> bool:
+        return True
 
     def write(self, data: Any) -> int:
         sys.stdout.write(self.decoder.decode(bytes(data)))

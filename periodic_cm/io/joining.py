@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..sources import Inputs, Layout, column_names, expand, file_entries, id_column, id_of
-from ..structures.entries import Entry
-from ..text import NOT_UTF8, InputError, excerpt, listing, plain_name, suffix
-from .cells import cell_text
-from .columns import fold
-from .rows import Row
+from .sources import Inputs, Layout, column_names, expand, file_entries, id_column, id_of
+from .structures.entries import Entry
+from .tables.cells import cell_text
+from .tables.columns import fold
+from .tables.rows import Row
+from .text import NOT_UTF8, InputError, excerpt, listing, plain_name, suffix
 
 logger = logging.getLogger(__name__)
 
