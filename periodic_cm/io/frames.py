@@ -116,7 +116,8 @@ def _rows(
     top = list(islice(rest, None if structures else HEADER_ROWS))
     names = column_names(top)
     if structures:
-        spare = [name for name in names if name != id_column(top[:HEADER_ROWS], layout)]
+        ids = id_column(top[:HEADER_ROWS], layout)
+        spare = [name for name in names if name != ids]
         return names, spare, zip(top, join(path, top, wanted, structures, layout), strict=True)
     read = cell_reader(path, top, layout, "give the folder of structure files with --structures, or ")
     spare = [name for name in names if name not in (read.column, read.ids)]

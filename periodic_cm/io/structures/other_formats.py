@@ -75,6 +75,8 @@ class _Ending(io.TextIOWrapper):
 def _res_atoms(text: str) -> Any:
     from ase.io.res import Res
 
+    if max(map(len, text.split())) > 100:  # ASE's pattern takes quadratic time in a word's length
+        raise InputError("the file has a word of over 100 characters; is it a .res file?")
     atoms, (listed, end, _) = Res.from_string(text).atoms, text.partition("SFAC")[2].partition("\nEND")
     shares = [line.split()[5:6] for line in listed.splitlines()[1:] if line.strip()]
     if not end or len(shares) != len(atoms) or any(float(share[0]) != 1 for share in shares if share):
