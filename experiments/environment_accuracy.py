@@ -24,7 +24,9 @@ SUPERCELL = [[1, 1, 0], [0, 2, 1], [0, 0, 1]]
 
 def regressor(run: Run, **options: Any) -> CrystalRegressor:
     """The model with its defaults or, for a quick run, a small one."""
-    return CrystalRegressor().set_params(**options | ({"n_metrics": 1, "n_steps": 2} if run.quick else {}))
+    return CrystalRegressor().set_params(
+        **options | ({"n_metrics": 1, "n_steps": 2, "n_epochs": 1} if run.quick else {})
+    )
 
 
 def predictions(run: Run, data: Dataset, seed: int) -> pd.DataFrame:

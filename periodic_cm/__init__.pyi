@@ -5,6 +5,7 @@ from .featurizers.ewald import EwaldSumMatrix as EwaldSumMatrix
 from .featurizers.extended import ExtendedCoulombMatrix as ExtendedCoulombMatrix
 from .featurizers.sine import SineMatrix as SineMatrix
 from .featurizers.site import SiteEnvironment as SiteEnvironment
+from .models.crystal.classifier import CrystalClassifier as CrystalClassifier
 from .models.crystal.regressor import CrystalRegressor as CrystalRegressor
 from .models.krr.estimator import KRR as KRR
 

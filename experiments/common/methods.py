@@ -66,7 +66,12 @@ def fingerprint() -> Method:
 def site_model(quick: bool, extensive: bool = False) -> Method:
     """``CrystalRegressor`` with its defaults or, for ``--quick``, with one barely trained metric."""
     model = CrystalRegressor(extensive)
-    return Method(OURS, "CrystalRegressor", "site kernel", model.set_params(n_metrics=1, n_steps=2) if quick else model)
+    return Method(
+        OURS,
+        "CrystalRegressor",
+        "site kernel",
+        model.set_params(n_metrics=1, n_steps=2, n_epochs=1) if quick else model,
+    )
 
 
 def baseline(name: str, *featurizers: Any, scale: bool = False) -> list[Method]:

@@ -69,18 +69,35 @@ def largest_structures(featurizer: Any, X: Any) -> pd.Series:
     return column.map_partitions(_largest, _shipped(featurizer), meta=column._meta).compute()
 
 
-def _predict(part: Any, model: Any, return_std: bool) -> pd.DataFrame:
-    names = ["prediction", "std"][: 1 + return_std]
+def _predict(part: Any, model: Any, method: str, return_std: bool, names: list[Any] | None, objects: bool) -> Any:
+    options, kinds = {"return_std": True} if return_std else {}, ["prediction", "std"][: 1 + return_std]
+    columns = kinds if names is None or objects else pd.MultiIndex.from_product([kinds, names])
     if part.empty:
-        return pd.DataFrame(index=part.index, columns=names, dtype=float)
-    results = model.predict(intact(part), return_std=True) if return_std else [model.predict(intact(part))]
-    return pd.DataFrame(dict(zip(names, results, strict=True)), index=part.index)
+        return pd.DataFrame(index=part.index, columns=columns, dtype=object if objects else float)
+    results = getattr(model, method)(intact(part), **options)
+    results = results if return_std else [results]
+    if objects:
+        results = [np.fromiter(result, object, len(part)) for result in results]
+    return pd.DataFrame(np.column_stack(results), part.index, columns)
 
 
-def predict_partitions(model: Any, X: Any, return_std: bool = False) -> Any:
+def predict_partitions(
+    model: Any,
+    X: Any,
+    return_std: bool = False,
+    names: list[Any] | None = None,
+    objects: bool = False,
+    method: str = "predict",
+) -> Any:
     """``predict`` for a Dask collection of structures: a lazy Series, or two with ``return_std``.
 
-    ``model`` may also be a pipeline that starts with a featurizer.
+    Args:
+        model: A model, or a pipeline that starts with a featurizer.
+        names: If the model gives several numbers for each row, their names. The result is then a DataFrame.
+        objects: The model gives a label or an array for each row.
+        method: The model's method to call.
     """
-    frame = X.map_partitions(_predict, _shipped(model), return_std, meta=_predict(X._meta, model, return_std))
-    return (frame["prediction"], frame["std"]) if return_std else frame["prediction"]
+    options = method, return_std, names, objects
+    frame = X.map_partitions(_predict, _shipped(model), *options, meta=_predict(X._meta, model, *options))
+    results = [frame[kind] for kind in ["prediction", "std"][: 1 + return_std]]
+    return tuple(results) if return_std else results[0]

@@ -4,6 +4,10 @@ import pytest
 from periodic_cm import CrystalRegressor
 
 
+def quick(kind=CrystalRegressor, **options):
+    return kind(**{"n_metrics": 2, "n_steps": 5, "n_epochs": 3} | options)
+
+
 @pytest.fixture(scope="session")
 def small(mp3938):
     """Small crystals without thorium, in random order, and their formation energies."""
@@ -14,4 +18,4 @@ def small(mp3938):
 @pytest.fixture(scope="session")
 def model(small):
     structures, y = small
-    return CrystalRegressor(n_metrics=2, n_steps=40).fit(structures[:500], y[:500])
+    return CrystalRegressor(n_metrics=2, n_steps=40, n_epochs=25).fit(structures[:500], y[:500])

@@ -11,24 +11,21 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
-from periodic_cm import CrystalRegressor, StructureError
+from periodic_cm import StructureError
 from periodic_cm.datasets import load_qm7
-from periodic_cm.models.crystal import regressor as crystal_regressor
-from periodic_cm.models.crystal.kernel import solvers
+from periodic_cm.models.crystal import base
 
 from ..featurizers.samples import FCC, disguised, perovskite, rock_salt, triclinic
-
-
-def quick(**options):
-    return CrystalRegressor(**{"n_metrics": 2, "n_steps": 5} | options)
+from .conftest import quick
 
 
 def test_learning_the_metric_lowers_the_error(model, small):
     X, y = small
-    unlearned = clone(model).set_params(n_steps=0).fit(X[:500], y[:500])
-    error, before = (np.abs(each.predict(X[500:1000]) - y[500:1000]).mean() for each in (model, unlearned))
-    assert error < min(0.16, 0.95 * before)
-    assert model.validation_error_ == pytest.approx(error, rel=0.4)
+    learned, unlearned = (quick(learner="kernel", n_steps=n).fit(X[:500], y[:500]) for n in (40, 0))
+    both, error, before = (np.abs(m.predict(X[500:1000]) - y[500:1000]).mean() for m in (model, learned, unlearned))
+    assert max(both, error) < min(0.16, 0.95 * before)
+    assert model.validation_error_ == pytest.approx(both, rel=0.4)
+    assert list(model.learners_) == ["kernel", "network"]
 
 
 def test_error_bars_cover_and_rank(model, small):
@@ -58,9 +55,9 @@ def test_predictions_do_not_depend_on_the_cell_or_the_input_type(model, small):
 def test_blocks_do_not_change_results(model, small, monkeypatch):
     crystals = small[0][500:540]
     whole = model.predict(crystals), np.concatenate(model.site_contributions(crystals))
-    monkeypatch.setattr(crystal_regressor, "_SITES_AT_ONCE", 7)
-    assert model.predict(crystals) == pytest.approx(whole[0], abs=1e-9)
-    assert np.concatenate(model.site_contributions(crystals)) == pytest.approx(whole[1], abs=1e-9)
+    monkeypatch.setattr(base, "_SITES_AT_ONCE", 7)
+    assert model.predict(crystals) == pytest.approx(whole[0], abs=1e-6)
+    assert np.concatenate(model.site_contributions(crystals)) == pytest.approx(whole[1], abs=1e-6)
     assert model.predict([]).shape == (0,)
 
 
@@ -108,23 +105,15 @@ def test_the_targets_unit_does_not_matter(small):
     assert scaled[1] / 1e9 == pytest.approx(plain[1], rel=1e-2)
 
 
-@pytest.mark.parametrize("inducing", [False, True])
-def test_repeated_structures_and_constant_targets(inducing, monkeypatch):
-    if inducing:
-        monkeypatch.setattr(solvers, "EXACT_ROWS", 1)
-    mean, std = quick(n_steps=30).fit([rock_salt()] * 30, [1.0, 3.0] * 15).predict([rock_salt()], return_std=True)
-    assert mean[0] == pytest.approx(2, abs=0.3)
+@pytest.mark.parametrize("learner", ["kernel", "network"])
+def test_repeated_structures_and_constant_targets(learner):
+    model = quick(n_steps=30, learner=learner).fit([rock_salt()] * 30, [1.0, 3.0] * 15)
+    mean, std = model.predict([rock_salt()], return_std=True)
+    # Under the networks' absolute loss, any value between the two labels is as good as another.
+    assert mean[0] == pytest.approx(2, abs=0.3 if learner == "kernel" else 1)
     assert 0.3 < std[0] < 3
-    assert quick().fit([rock_salt(), perovskite()], [7, 7]).predict([triclinic()]) == pytest.approx([7])
-
-
-def test_inducing_sites_come_close_to_the_exact_solve(model, small, monkeypatch):
-    X, y = small
-    monkeypatch.setattr(solvers, "EXACT_ROWS", 100)
-    monkeypatch.setattr(solvers, "INDUCING_SITES", (600, 600))
-    mean, std = clone(model).fit(X[:500], y[:500]).predict(X[500:], return_std=True)
-    assert np.abs(mean - y[500:]).mean() < 1.2 * np.abs(model.predict(X[500:]) - y[500:]).mean()
-    assert 0.8 < (np.abs(mean - y[500:]) < 1.645 * std).mean() < 0.98
+    assert [rows.tolist() for rows in model.conflicts_] == [list(range(30))]
+    assert quick(learner=learner).fit([rock_salt(), perovskite()], [7, 7]).predict([triclinic()]) == pytest.approx([7])
 
 
 def test_large_cells_without_symmetry(small):
@@ -145,7 +134,9 @@ def test_scikit_learn_tools(model, small):
 def test_dask_series(model, small):
     dd = pytest.importorskip("dask.dataframe")
     column = pd.Series(small[0][:10], dtype=object)
-    assert model.predict(dd.from_pandas(column, 2)).compute().to_numpy() == pytest.approx(model.predict(column))
+    with pytest.importorskip("dask").config.set({"dataframe.convert-string": False}):
+        lazy = model.predict(dd.from_pandas(column, 2))
+    assert lazy.compute().to_numpy() == pytest.approx(model.predict(column))
 
 
 def test_progress_bar(small, capsys):
@@ -159,12 +150,22 @@ def test_bad_input_names_its_row(model):
         with pytest.raises(StructureError, match=r"Row 'b'.*missing"):
             call(column)
     assert list(quick().bad_rows(column)) == [1]
-    for y, message in (([1, np.nan], "NaN in row 1"), ([1], "one target for each row"), ([[1, 2]] * 2, "2 columns")):
+    for y, message in (([1, np.nan], "NaN in row 1"), ([1], "one target for each row"), ([[[1]]] * 2, "shape")):
         with pytest.raises(ValueError, match=message):
             quick().fit([rock_salt(), perovskite()], y)
 
 
-@pytest.mark.parametrize("option", [{"n_metrics": 0}, {"n_steps": -1}, {"extensive": "no"}, {"without": ["colour"]}])
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"n_metrics": 0},
+        {"n_steps": -1},
+        {"extensive": "no"},
+        {"without": ["colour"]},
+        {"learner": "tree"},
+        {"n_epochs": 0},
+    ],
+)
 def test_bad_options(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         quick(**option).fit([rock_salt(), perovskite()], [1, 2])

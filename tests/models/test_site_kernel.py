@@ -1,70 +1,79 @@
-"""The site kernel, its gradient and the solvers against slow, obvious versions."""
+"""The site kernel, its gradient and its solver against slow, obvious versions."""
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from periodic_cm.descriptors.sites.elements import element_table
-from periodic_cm.descriptors.sites.features import LABELS, site_environments
-from periodic_cm.geometry.objects import read_batch
+from periodic_cm import CrystalRegressor
+from periodic_cm.descriptors.sites.features import LABELS
 from periodic_cm.models.crystal.kernel import metric as metrics
-from periodic_cm.models.crystal.kernel import site_kernel, solvers
-from periodic_cm.models.crystal.sites import distinct_sites
+from periodic_cm.models.crystal.kernel import site_kernel
+from periodic_cm.models.crystal.kernel.learner import solve
+from periodic_cm.models.crystal.sites import STEP, Sites, to_int16
 
 from ..featurizers.samples import perovskite
 
-
-def describe(structures):
-    return distinct_sites(site_environments(read_batch(structures), element_table()))[0]
+ROWS = 25
 
 
 @pytest.fixture
 def problem(small, monkeypatch):
+    """Two targets, uneven weights and a further column; and parameters that have left their start."""
     monkeypatch.setattr(site_kernel, "TILE", 7)  # So that rows span tiles.
-    sites, y = describe(small[0][:25]).rounded(), small[1][:25]
-    return sites, y, metrics.learn_metric(sites, y, np.ones(len(LABELS), bool), 4, np.random.default_rng(0), int)
+    rng, graphs = np.random.default_rng(0), CrystalRegressor().describe(small[0][:ROWS]).graphs
+    graphs.columns = rng.normal(size=(ROWS, 1))
+    sites = Sites(to_int16(graphs.with_columns()), graphs.weights, graphs.offsets)
+    labels = np.column_stack([small[1][:ROWS], np.sin(small[1][:ROWS])])
+    data = metrics.Examples(sites, labels, rng.uniform(0.5, 2, ROWS), np.arange(ROWS), np.array([1, 0.3]))
+    parameters = metrics.Parameters(sites, np.ones(len(LABELS), bool), rng)
+    list(metrics.learn_metric(parameters, data, 4, rng))
+    parameters.values["overall"] += 0.3
+    return data, parameters
 
 
 def plain_kernel(sites, metric):
     points, amplitudes = metric.place(sites.features)
-    r = cdist(points, points)
+    r, column = cdist(points, points), (sites.features[:, -1] - metric.center[-1]) * STEP
     same_element = sites.features[:, :1] == sites.features[:, 0]
-    pairs = np.outer(amplitudes, amplitudes) * (1 + r) * np.exp(-r) + metric.offsets * same_element + 1
+    pairs = np.outer(amplitudes, amplitudes) * (1 + r) * np.exp(-r) + metric.element_variance * same_element + 1
     weights = (sites.owners == np.arange(len(sites))[:, None]) * sites.weights
-    return weights @ pairs @ weights.T
+    return weights @ (pairs + np.outer(column, column)) @ weights.T
 
 
-def refitted_residuals(sites, y, metric):
-    matrix = plain_kernel(sites, metric) + metric.noise * np.eye(len(y))
-    others = ~np.eye(len(y), dtype=bool)
-    return y - [matrix[i, rest] @ np.linalg.solve(matrix[rest][:, rest], y[rest]) for i, rest in enumerate(others)]
+def refitted(data, metric):
+    matrix = plain_kernel(data.sites, metric) + np.diag(metric.noise / data.weights)
+    predictions = np.full(data.labels.shape, np.nan)
+    for (i, k), y in np.ndenumerate(data.labels):
+        rest = (data.groups != data.groups[i]) & np.isfinite(data.labels[:, k])
+        if np.isfinite(y):
+            predictions[i, k] = matrix[i, rest] @ np.linalg.solve(matrix[rest][:, rest], data.labels[rest, k])
+    return predictions
 
 
 def test_equivalent_sites_are_merged():
-    assert sorted(describe([perovskite() * 2]).weights) == pytest.approx([0.2, 0.2, 0.6])
+    assert sorted(CrystalRegressor().describe([perovskite() * 2]).graphs.weights) == pytest.approx([0.2, 0.2, 0.6])
 
 
-def test_both_solvers_give_the_residuals_of_refitting(problem):
-    sites, y, metric = problem
-    rows, expected = np.arange(len(y)), refitted_residuals(*problem)
-    exact = solvers.solve_exactly(sites, y, metric, rows, 2)
-    # With every site as an inducing site, nothing is approximated.
-    inducing = solvers.solve_with_inducing_sites(sites, y, metric, rows, 2, np.random.default_rng(0))
-    assert exact.residuals == pytest.approx(expected, abs=1e-7)
-    assert inducing.residuals == pytest.approx(expected, abs=1e-4)
-    assert inducing.offsets == pytest.approx(exact.offsets, abs=1e-4)
+def test_the_solver_gives_the_predictions_of_refitting_without_each_group(problem):
+    data, metric = problem[0]._replace(groups=np.arange(ROWS) // 2), problem[1].metric()
+    data.labels[::3, 1] = np.nan
+    known = np.isfinite(data.labels)
+    assert solve(data, metric, 2).predictions[known] == pytest.approx(refitted(data, metric)[known], abs=1e-6)
 
 
-@pytest.mark.parametrize("field", ["projection", "shifts", "loudness", "noise", "offsets"])
-def test_gradient_against_finite_differences(problem, field):
-    sites, y, metric = problem
-    value, width = getattr(metric, field), metrics.LOSS_WIDTH * np.abs(refitted_residuals(*problem)).mean()
-    direction = np.random.default_rng(0).normal(size=np.shape(value))
-    step = 1e-4 * np.abs(value).mean() * direction
+@pytest.mark.parametrize("name", metrics.RATES)
+def test_the_whole_gradient_against_finite_differences(problem, name):
+    data, parameters = problem
+    metric, value = parameters.metric(), parameters.values[name]
+    width = metrics.LOSS_WIDTH * np.abs(data.labels - refitted(data, metric)).mean(axis=0)
+    step = 1e-5 * np.random.default_rng(0).normal(size=value.shape)
+    by = metrics.gradients(metric, data.sites, data.labels, data.weights, data.emphasis, np.float64)
+    derivative = parameters.chain(metric, by)[name]
 
     def loss(sign):
-        residuals = refitted_residuals(sites, y, metric._replace(**{field: value + sign * step}))
-        return np.log(residuals**2 + width**2).mean() / 2
+        parameters.values[name] = value + sign * step
+        return (
+            np.log((data.labels - refitted(data, parameters.metric())) ** 2 + width**2).mean(axis=0) @ data.emphasis / 2
+        )
 
-    slope = getattr(metrics.gradients(metric, sites, y, np.float64), field) / (1 if np.ndim(value) else value)
-    assert np.vdot(slope, step) == pytest.approx((loss(1) - loss(-1)) / 2, rel=1e-3, abs=0)
+    assert np.vdot(derivative, step) == pytest.approx((loss(1) - loss(-1)) / 2, rel=1e-3, abs=0)

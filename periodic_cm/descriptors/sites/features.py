@@ -64,7 +64,7 @@ class Environments(NamedTuple):
 
 
 @kernel
-def _weighted_sums(starts: Ints, members: Ints, weights: Floats, values: Floats) -> Floats:
+def weighted_sums(starts: Ints, members: Ints, weights: Floats, values: Floats) -> Floats:
     """A sparse matrix times ``values``. scipy's set-up would take longer than all the rest of a small crystal."""
     sums = np.zeros((len(starts) - 1, values.shape[1]))
     for group in range(len(sums)):
@@ -77,7 +77,7 @@ def _weighted_sums(starts: Ints, members: Ints, weights: Floats, values: Floats)
 
 def row_means(offsets: Ints, weights: Floats, values: Floats) -> Floats:
     """Each row's weighted mean of a table of sites."""
-    return _weighted_sums(offsets, np.arange(len(weights)), weights, np.ascontiguousarray(values))
+    return weighted_sums(offsets, np.arange(len(weights)), weights, np.ascontiguousarray(values))
 
 
 @kernel
@@ -102,7 +102,7 @@ def within_limits(batch: Batch) -> Batch:
     return batch.rejecting(errors)
 
 
-def _species(batch: Batch) -> tuple[Ints, Ints, Floats]:
+def species(batch: Batch) -> tuple[Ints, Ints, Floats]:
     """The site, atomic number and occupancy of each element on each site."""
     count = len(batch.charges)
     if not batch.mixtures:
@@ -144,7 +144,7 @@ class _Bonds:
         return np.asarray(np.bincount(self.own, of_bonds, self.count), float)
 
     def mean(self, of_sites: Floats) -> Floats:
-        return _weighted_sums(self.starts, self.other, self.share, of_sites)
+        return weighted_sums(self.starts, self.other, self.share, of_sites)
 
 
 def _bonding(bonds: _Bonds, properties: Floats, occupancy: Floats) -> Floats:
@@ -173,7 +173,7 @@ def _composition(properties: Floats, charge: Floats, offsets: Ints, weights: Flo
 
 def site_environments(batch: Batch, table: Floats) -> Environments:
     """Describe every site of a batch. ``table`` is from ``element_table``."""
-    sources, numbers, occupancy = _species(batch)
+    sources, numbers, occupancy = species(batch)
     offsets, properties = np.searchsorted(sources, batch.offsets), table[numbers - 1]
     cells = batch.lattices, offsets, batch.positions[sources]
     owners = np.repeat(np.arange(len(batch)), offsets[1:] - offsets[:-1])

@@ -1,79 +1,88 @@
-"""A regressor from structures to a property."""
+"""A regressor from structures to one or more properties."""
 
-import os
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from numbers import Integral
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pymatgen.core import Element
-from scipy import sparse
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_random_state
+import pandas as pd
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
 from ...core.compiled import Floats, Ints
-from ...core.errors import StructureError
 from ...core.options import check_choice, check_count
-from ...descriptors.sites.elements import element_table
-from ...descriptors.sites.features import GROUPS, SITE_COST, site_environments, within_limits
-from ...featurizers.columns import as_entries, describe_errors, is_dask
+from ...featurizers.columns import is_dask
 from ...featurizers.partitions import predict_partitions
-from ...geometry.batch import Batch
-from ...geometry.objects import read_batch
-from ..checks import read_targets
-from .kernel.ensemble import fit_ensemble
-from .sites import Sites, distinct_sites, elements_of, joined
-from .storage import load_model_of, save_model
-
-MAX_METRICS = 64
-_SITES_AT_ONCE = 50_000
-
-
-class _Block(NamedTuple):
-    """A run of rows: their distinct sites; each row's multiplier; each given site's share of each distinct one."""
-
-    sites: Sites
-    sizes: Floats
-    shares: sparse.csr_array
-    offsets: Ints
+from ..groups import copy_groups
+from .base import CrystalEstimator, Path, rows_of
+from .copies import NEAR, signatures
+from .fitting import Fit
+from .graphs import Graphs
+from .labels import on_given_sites, read_site_values, read_values
+from .preparation import Problem
+from .remarks import GROWS_WITH_CELL, conflicting_rows, grows_with_cell
+from .selection import GOALS, choose
 
 
-class CrystalRegressor(RegressorMixin, BaseEstimator):
-    """Predicts a property of crystals or molecules as the mean of a learned function of each site's environment.
+class Assessment(NamedTuple):
+    """Predictions with their error bars and intervals, each shaped like y, and a remark or "" for each row."""
 
-    The function is a kernel ridge regression whose metric is learned in ``fit``; several metrics are averaged. A
-    prediction does not depend on the cell, the order of the sites or the orientation. ``X`` is a list, Series or
-    array of pymatgen ``Structure`` or ``Molecule`` objects or ``ase.Atoms``.
+    mean: Any
+    std: Any
+    low: Any
+    high: Any
+    notes: list[str]
+
+
+class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
+    """Predicts properties of crystals or molecules from the mean of a learned function of each site's surroundings.
+
+    The function is a kernel ridge regression with a learned metric, a message-passing network, or a blend of the two;
+    ``fit`` chooses. A prediction does not depend on the cell, the order of the sites or the orientation.
+
+    ``X`` is a list, Series or array of pymatgen ``Structure`` or ``Molecule`` objects or ``ase.Atoms``; or a DataFrame
+    of one such column and further numeric or categorical columns, such as a temperature.
 
     Args:
         extensive: The target grows with the number of atoms, as a total energy does.
         disorder: ``"error"`` rejects partial occupancy; ``"average"`` weights each element of a site by its occupancy.
-        n_metrics: How many metrics to learn and average. Fitting and predicting take time in proportion.
-        n_steps: Optimiser steps for each metric.
-        random_state: Seeds the metrics and the choice of calibration rows.
+        n_metrics: How many kernels to learn and average.
+        n_steps: Optimiser steps for each kernel's metric.
+        random_state: Seeds the training and the choice of calibration rows.
         pbar: Show a progress bar in ``fit``. ``None``: only on a terminal or in a notebook.
         n_jobs: Threads; ``None`` means all usable cores.
         without: Names of groups of site features to leave out, such as ``("Ewald",)``.
+        unrelaxed: Learn, from relaxed crystals, the property that a rough structure will have once it is relaxed.
+        per_site: ``y`` holds an array for each structure, with a value or NaN for each of its sites.
+        learner: ``"auto"``, or ``"kernel"``, ``"network"`` or ``"blend"`` to choose for yourself.
+        n_epochs: The networks' passes over the data; ``None`` chooses by the size of the data.
 
     Attributes:
-        elements_: The symbols of the elements in the training data.
-        validation_error_: The mean absolute leave-one-out error of rows that the metrics were not learned from.
-            For an extensive target it is per atom.
+        validation_error_: The mean absolute error of held-out training rows, per atom for an extensive target; an
+            array if there are several targets.
+        baseline_error_: The same for guessing the median.
+        outliers_: The positions of the rows whose labels were wild, and were left out.
+        conflicts_: Arrays of the positions of rows with equal inputs and very different labels.
+        notes_: Remarks on the training data, as sentences.
+        target_names_: The names of the columns of ``y``, or None.
     """
+
+    _kind = "CrystalRegressor"
 
     def __init__(
         self,
         extensive: bool = False,
         disorder: str = "error",
-        n_metrics: int = 6,
+        n_metrics: int = 4,
         n_steps: int = 120,
         random_state: Any = 0,
         pbar: bool | None = None,
         n_jobs: int | None = None,
         without: Sequence[str] = (),
+        unrelaxed: bool = False,
+        per_site: bool = False,
+        learner: str = "auto",
+        n_epochs: int | None = None,
     ) -> None:
         self.extensive = extensive
         self.disorder = disorder
@@ -83,127 +92,176 @@ class CrystalRegressor(RegressorMixin, BaseEstimator):
         self.pbar = pbar
         self.n_jobs = n_jobs
         self.without = without
+        self.unrelaxed = unrelaxed
+        self.per_site = per_site
+        self.learner = learner
+        self.n_epochs = n_epochs
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the metrics, solve for the site function, and calibrate the error bars."""
-        self._check_options()
-        batch = self._read(X)
-        if len(batch) < 2:
-            raise ValueError(f"fit needs at least 2 structures, but got {len(batch)}")
-        targets = read_targets(y, len(batch))
-        if targets.size != len(batch):
-            raise ValueError(f"y has {targets.shape[1]} columns: fit one CrystalRegressor for each")
-        table = element_table()
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, checkpoint: Path | None = None
+    ) -> Self:
+        """Train the learners, and calibrate the error bars.
 
-        def describe(part: Batch, _: slice) -> tuple[Sites, Floats]:
-            environments = site_environments(part, table)
-            return distinct_sites(environments)[0].rounded(), environments.atoms
-
-        parts, atoms = zip(*batch.map_parts(describe, self.n_jobs, SITE_COST), strict=True)
-        sites = joined(parts)
-        del parts
-        targets = targets.ravel() / (np.concatenate(atoms) if self.extensive else 1)
-        used = np.array([group not in self.without for group, labels in GROUPS.items() for _ in labels])
-        seed = check_random_state(self.random_state).randint(2**31)
-        total, hidden = 2 * self.n_metrics * (self.n_steps + 1), None if self.pbar is None else not self.pbar
-        with tqdm(total=total, desc="CrystalRegressor", disable=hidden, bar_format="{l_bar}{bar}| {elapsed}") as bar:
-            self.ensemble_, self.validation_error_ = fit_ensemble(
-                sites, targets, used, self.n_metrics, self.n_steps, seed, self.n_jobs, bar.update
-            )
-        self.element_table_, self.extensive_ = table, bool(self.extensive)
-        self.elements_ = [Element.from_Z(z + 1).symbol for z in np.unique(elements_of(sites.features)).tolist()]
-        self.__dict__.pop("metadata_", None)
+        Args:
+            X: The structures, perhaps with further columns.
+            y: (rows,); or (rows, targets), with NaN where a value is unknown; or, with ``per_site``, an array for
+                each structure.
+            sample_weight: How much each row counts. A row of weight 0 is left out.
+            groups: A label for each row. Validation holds out rows with one label together, as it does copies.
+            checkpoint: A file in which a long fit keeps its state. The same call resumes from it after a kill.
+        """
+        if self.per_site is True and (self.extensive or self.unrelaxed):
+            raise ValueError("per_site=True cannot be combined with extensive=True or unrelaxed=True")
+        described = self._training_data(X)
+        if self.per_site:
+            values, flat = read_site_values(y, described.graphs)
+        else:
+            values = read_values(y, len(described))
+            values, flat = values.reshape(len(described), -1), values.ndim == 1
+            _refuse_target_in_columns(described.columns, values)
+        kind = {"per_site": bool(self.per_site), "extensive": bool(self.extensive), "classes": False}
+        problem, result = self._fit(described, values, sample_weight, groups, checkpoint, **kind)
+        names = y.columns if isinstance(y, pd.DataFrame) else [y.name] if getattr(y, "name", None) is not None else []
+        self._flat, self.target_names_ = flat, list(map(str, names)) or None
+        self._report(problem, result)
         return self
 
+    def _report(self, problem: Problem, result: Fit) -> None:
+        model, graphs = self.predictor_, problem.graphs
+        values = np.where(result.wild, np.nan, problem.values)
+        if model.element_fit is not None:
+            values = values / graphs.atoms[:, None]
+            linear = (graphs.fractions() @ model.element_fit.values)[result.held_out]
+        predicted = np.column_stack([model.targets[k].decode(result.predictions[:, k]) for k in range(model.n_targets)])
+        guesses = predicted + (0 if model.element_fit is None else linear), np.nanmedian(values, axis=0)
+        shares = result.shares[:, None] * np.isfinite(values[result.held_out])
+        with np.errstate(invalid="ignore"):
+            errors = [np.nansum(shares * abs(g - values[result.held_out]), 0) / shares.sum(axis=0) for g in guesses]
+        self.validation_error_, self.baseline_error_ = (float(e[0]) if self._flat else e for e in errors)
+        self.outliers_ = rows_of(problem, np.flatnonzero(result.wild.any(axis=1)))
+        self.conflicts_ = [] if problem.per_site else conflicting_rows(problem, errors[0])
+        self.notes_ = (
+            [GROWS_WITH_CELL] if not (problem.extensive or problem.per_site) and grows_with_cell(problem) else []
+        )
+
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Predict, in blocks of bounded memory. For a Dask Series the result is lazy.
+        """Predict, in blocks of bounded memory. The result is shaped like ``y``; for a Dask collection it is lazy.
 
         With ``return_std``, also return error bars, of which ±1.645 hold the truth for 90% of structures like those
         in training.
         """
         check_is_fitted(self)
         if is_dask(X):
-            return predict_partitions(self, X, return_std)
-        means, stds = [np.empty(0)], [np.empty(0)]
-        for block in self._blocks(X):
-            members = block.sites.means(self.ensemble_.site_values(block.sites.features, self.n_jobs).T).T
-            means.append(members.mean(axis=0) * block.sizes)
-            if return_std:
-                stds.append(self.ensemble_.std(block.sites, members) * block.sizes)
-        return (np.concatenate(means), np.concatenate(stds)) if return_std else np.concatenate(means)
+            return predict_partitions(
+                self, X, return_std, None if self._flat else self._names(), self.predictor_.per_site
+            )
+        if return_std:
+            return tuple(self.assess(X)[:2])
+        model = self.predictor_
+        blocks = ((g, model.values(g, model.outputs(g, self.n_jobs).samples)) for g, _ in self._blocks(X))
+        return self._joined([self._shaped(graphs, values) for graphs, values in blocks])
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
+        """Return the low and the high ends of intervals that hold this share of the true values.
+
+        They follow a skewed target's tail and respect its floor, so they need not be symmetric.
+        """
+        assessment = self.assess(X, level)
+        return assessment.low, assessment.high
+
+    def assess(self, X: Any, level: float = 0.9) -> Assessment:
+        """Return the predictions, their error bars and intervals, and a note on each doubtful row, in one pass."""
+        check_is_fitted(self)
+        if not (isinstance(level, float | np.floating) and 0 < level < 1):
+            raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}")
+        model, parts, notes = self.predictor_, [], []
+        for graphs, columns in self._blocks(X):
+            outputs, strains = model.outputs(graphs, self.n_jobs), model.strains(graphs)
+            parts.append([self._shaped(graphs, each) for each in model.estimates(graphs, outputs, strains, level)])
+            notes += self._notes(graphs, columns, strains)
+        mean, std, low, high = (self._joined([part[k] for part in parts]) for k in range(4))
+        return Assessment(mean, std, low, high, notes)
+
+    def predict_scale(self, X: Any) -> Floats:
+        """Return the factor on each structure's lengths that gives it its relaxed volume. It needs ``unrelaxed``."""
+        check_is_fitted(self)
+        model = self.predictor_
+        if not model.unrelaxed:
+            raise ValueError("predict_scale needs a model that was fitted with unrelaxed=True")
+        blocks = ((g, model.outputs(g, self.n_jobs).samples[:, -1]) for g, _ in self._blocks(X))
+        return np.exp(np.concatenate([[], *(model.targets[-1].decode(z) - graphs.log_scales for graphs, z in blocks)]))
 
     def site_contributions(self, X: Any) -> list[Floats]:
-        """Return an array for each structure, with one number for each of its sites. They add up to the prediction."""
+        """Return an array for each structure, with a number for each of its sites. They add up to the prediction."""
+        check_is_fitted(self)
+        if self.predictor_.per_site:
+            raise ValueError("a per_site model has no contributions: predict gives each site's value")
         contributions = []
-        for block in self._blocks(X):
-            values = self.ensemble_.site_values(block.sites.features, self.n_jobs).mean(axis=0)
-            contributions += np.split(block.shares @ (values * block.sizes[block.sites.owners]), block.offsets[1:-1])
-        return contributions
+        for graphs, _ in self._blocks(X):
+            values = self.predictor_.site_values(graphs, self.predictor_.outputs(graphs, self.n_jobs))
+            contributions += on_given_sites(graphs, values, shares=True)
+        return [each[:, 0] for each in contributions] if self._flat else contributions
 
-    def nearest(self, X: Any, k: int = 5) -> tuple[Floats, Ints]:
-        """Return the distances to each structure's ``k`` nearest training structures, and their positions in training.
+    def suggest(self, X: Any, n: int, goal: str = "min", target: int | str = 0) -> Ints:
+        """Return the positions of ``n`` distinct rows to compute next, best first.
 
-        Both are (structures, k), nearest first. The distance is that between mean site features, in the learned metric.
+        Args:
+            X: The candidates. Of several copies of one crystal, at most one is chosen.
+            n: How many to choose.
+            goal: ``"min"`` or ``"max"`` seeks low or high values, and ``"explore"`` what the model knows least.
+            target: The position or the name of the target, if there are several.
         """
         check_is_fitted(self)
-        check_count("k", k, len(self.ensemble_.means))
-        found = [self.ensemble_.nearest(block.sites, k) for block in self._blocks(X)]
-        distances, positions = zip((np.empty((0, k)), np.empty((0, k), np.int64)), *found, strict=True)
-        return np.vstack(distances), np.vstack(positions)
+        check_choice("goal", goal, GOALS)
+        model, names = self.predictor_, self._names()
+        if target not in (*names, *range(len(names))):
+            raise ValueError(f"target must be one of {names} or a position among them, not {target!r}")
+        k, parts = names.index(target) if isinstance(target, str) else target, []
+        for graphs, _ in self._blocks(X):
+            outputs = model.outputs(graphs, self.n_jobs)
+            mean, std = (
+                each[:, k : k + 1] for each in model.estimates(graphs, outputs, model.strains(graphs), 0.9)[:2]
+            )
+            pool = graphs.means if model.per_site else np.asarray
+            parts.append(
+                (pool(mean), pool(std), model.index.places(graphs.means(outputs.summaries)), signatures(graphs))
+            )
+        if not parts:
+            raise ValueError("X has no candidates")
+        means, stds, places, points = map(np.concatenate, zip(*parts, strict=True))
+        groups = copy_groups(points, NEAR)
+        check_count(f"n, since X holds {groups.max() + 1} distinct structures,", n, int(groups.max()) + 1)
+        return choose(means[:, 0], stds[:, 0], places, groups, n, goal)
 
-    def bad_rows(self, X: Any) -> dict[int, str]:
-        """Return the reason for each structure, by position, that ``fit`` or ``predict`` would refuse."""
-        return self._batch(X).errors
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² over the known values, as a mean over the targets."""
+        predicted, weights = self.predict(X), np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+        if self.predictor_.per_site:
+            weights, predicted, y = (
+                weights.repeat(list(map(len, predicted))),
+                *map(np.concatenate, (predicted, list(y))),
+            )
+        pairs = zip(*(np.asarray(each, float).reshape(len(weights), -1).T for each in (y, predicted)), strict=True)
+        known = [
+            (true[np.isfinite(true)], found[np.isfinite(true)], weights[np.isfinite(true)]) for true, found in pairs
+        ]
+        return float(np.mean([r2_score(true, found, sample_weight=w) for true, found, w in known]))
 
-    def save(self, path: str | os.PathLike[str], metadata: dict[str, Any] | None = None) -> None:
-        """Write the fitted model to one file of arrays and JSON. ``metadata`` comes back as ``metadata_``."""
-        save_model(self, "CrystalRegressor", path, metadata)
+    def _names(self) -> list[str]:
+        return self.target_names_ or [f"target {k}" for k in range(self.predictor_.n_targets)]
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a model that ``save`` wrote."""
-        return load_model_of(cls, "CrystalRegressor", path)
+    def _shaped(self, graphs: Graphs, values: Floats) -> Any:
+        if not self.predictor_.per_site:
+            return values[:, 0] if self._flat else values
+        return [each[:, 0] if self._flat else each for each in on_given_sites(graphs, values, shares=False)]
 
-    def _check_options(self) -> None:
-        if self.extensive not in (True, False):
-            raise ValueError(f"extensive must be True or False, not {self.extensive!r}")
-        check_count("n_metrics", self.n_metrics, MAX_METRICS)
-        if not isinstance(self.n_steps, Integral) or self.n_steps < 0:
-            raise ValueError(f"n_steps must be a whole number from 0 up, not {self.n_steps!r}")
-        if isinstance(self.without, str) or set(self.without) >= set(GROUPS):
-            raise ValueError(f"without must be a list of some of the groups {list(GROUPS)}, not {self.without!r}")
-        for group in self.without:
-            check_choice("each name in without", group, GROUPS)
+    def _joined(self, parts: list[Any]) -> Any:
+        if self.predictor_.per_site:
+            return [each for part in parts for each in part]
+        return np.concatenate([np.empty(0 if self._flat else (0, self.predictor_.n_targets)), *parts])
 
-    def _batch(self, X: Any) -> Batch:
-        return within_limits(read_batch(as_entries(X), self.disorder, n_jobs=self.n_jobs))
 
-    def _read(self, X: Any) -> Batch:
-        batch = self._batch(X)
-        if batch.errors:
-            raise StructureError(describe_errors(batch.errors, X) + " The method bad_rows lists all such rows.")
-        return batch
-
-    def _blocks(self, X: Any) -> Iterator[_Block]:
-        check_is_fitted(self)
-        batch = self._read(X)
-        cuts = np.flatnonzero(np.diff(batch.offsets[:-1] // _SITES_AT_ONCE, prepend=-1)).tolist()
-
-        def describe(part: Batch, _: slice) -> tuple[Sites, Any, Floats]:
-            every = site_environments(part, self.element_table_)
-            sites, groups = distinct_sites(every)
-            shares = sparse.coo_array((every.weights, (every.sources, groups)))
-            return sites, shares, every.atoms if self.extensive_ else np.ones(len(part))
-
-        for start, stop in pairwise([*cuts, len(batch)]):
-            rows = batch.part(start, stop)
-            sites, shares, sizes = zip(*rows.map_parts(describe, self.n_jobs, SITE_COST), strict=True)
-            yield _Block(joined(sites), np.concatenate(sizes), sparse.block_diag(shares, "csr"), rows.offsets)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "ensemble_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.one_d_array = True
-        return tags
+def _refuse_target_in_columns(columns: pd.DataFrame | None, values: Floats) -> None:
+    for name, column in [] if columns is None else columns.select_dtypes("number").items():
+        if any(np.array_equal(column.to_numpy(float), target) for target in values.T if np.ptp(target) > 0):
+            raise ValueError(f"the column {name!r} of X is the target itself: drop it from X")

@@ -1,100 +1,92 @@
 """How the models of crystals are stored. ``model_file`` takes every class that ``CODECS`` names by its public name."""
 
+import json
 from typing import Any
 
 import numpy as np
 
-from ...core.options import check_choice, check_range
-from ...descriptors.sites.elements import element_table
-from ...descriptors.sites.features import LABELS
 from ..storage.archive import ModelFileError
 from ..storage.state import State, check_shapes, require
 from ..storage.steps import Codec, Path, from_step, read_steps, to_step, write_steps
-from .kernel.ensemble import Ensemble
-from .sites import elements_of
-from .uncertainty import SIGNS
+from .migration import from_format_1
+from .predictor_state import MAX_METRICS, dump_predictor, restore_predictor
 
-_MAX_MEMBERS = 64
+__all__ = ["CODECS", "MAX_METRICS", "load_model_of", "save_model"]
+
 _OPTIONS = {
-    "extensive": "extensive",
     "disorder": "disorder",
     "n_metrics": "n_metrics",
     "n_steps": "n_steps",
     "random_state": "random_state",
     "pbar": "pbar",
     "without": "without",
-}
-_LAYOUTS = {
-    "center": "f:mf",
-    "projections": "f:mfd",
-    "shifts": "f:med",
-    "loudness": "f:mf",
-    "sites": "i:sf",
-    "centers": "i:mc",
-    "coefficients": "f:mc",
-    "offsets": "f:me",
-    "means": "i:nf",
-    "sign_weights": "f:w",
-    "element_table": "f:ep",
+    "unrelaxed": "unrelaxed",
+    "learner": "learner",
+    "n_epochs": "n_epochs",
 }
 
 
-def _dump_regressor(model: Any) -> State:
-    ensemble = model.ensemble_
+def _dump_shared(model: Any) -> State:
     return {
-        "mean": ensemble.mean,
-        "spread": ensemble.spread,
-        "center": ensemble.center,
-        "projections": ensemble.projections,
-        "shifts": ensemble.shifts,
-        "loudness": ensemble.loudness,
-        "sites": np.asfortranarray(ensemble.sites),  # Column by column, the features compress best.
-        "centers": ensemble.centers,
-        "coefficients": ensemble.coefficients,
-        "offsets": ensemble.offsets,
-        "means": np.asfortranarray(ensemble.means),
-        "sign_weights": ensemble.sign_weights,
-        "element_table": model.element_table_,
-        "extensive": model.extensive_,
-        "elements": model.elements_,
-        "validation_error": model.validation_error_,
+        "predictor": dump_predictor(model.predictor_),
+        "ids": None if model._ids is None else np.frombuffer(model._ids.encode(), np.int8),
+        "validation_error": [None if np.isnan(e) else e for e in np.ravel(model.validation_error_).tolist()],
+        "baseline_error": [None if np.isnan(e) else e for e in np.ravel(model.baseline_error_).tolist()],
+        "conflicts": [rows.tolist() for rows in model.conflicts_],
     }
 
 
-def _restore_regressor(model: Any, state: State) -> None:
+def _restore_shared(model: Any, state: State, flat: bool) -> None:
     model.without = tuple(model.without)
     model._check_options()
-    check_choice("disorder", model.disorder, ("error", "average"))
-    elements, columns = element_table().shape
-    size = check_shapes(state, _LAYOUTS, f=len(LABELS), w=SIGNS, e=elements, p=columns)
-    require(size["m"] <= _MAX_MEMBERS and size["d"] <= size["f"] and size["c"] <= size["s"], "size")
-    require(0 <= state["centers"].min() <= state["centers"].max() < size["s"], "centers")
-    require(set(elements_of(state["sites"])) <= set(range(elements)), "atomic numbers")
-    require(state["sign_weights"].min() >= 0 and np.abs(state["element_table"]).max() < 30, "values")
-    require(state["element_table"][:, -4:-2].min() > 0.1, "element table")
-    require(isinstance(state["elements"], list) and all(isinstance(e, str) for e in state["elements"]), "elements")
-    require(isinstance(state["extensive"], bool), "extensive")
-    for key, least in (("mean", -1e150), ("spread", 0), ("validation_error", 0)):
-        check_range(key, state[key], least, 1e150)
-    model.ensemble_ = Ensemble(
-        mean=state["mean"],
-        spread=state["spread"],
-        center=state["center"],
-        projections=state["projections"],
-        shifts=state["shifts"],
-        loudness=state["loudness"],
-        sites=state["sites"],
-        centers=state["centers"],
-        coefficients=state["coefficients"],
-        offsets=state["offsets"],
-        means=state["means"],
-        sign_weights=state["sign_weights"],
-    )
-    model.element_table_, model.extensive_ = state["element_table"], state["extensive"]
-    model.elements_, model.validation_error_ = state["elements"], state["validation_error"]
+    model.predictor_, model._ids = restore_predictor(state["predictor"]), None
+    if state["ids"] is not None:
+        model._ids = state["ids"].tobytes().decode()
+        ids = json.loads(model._ids)
+        require(isinstance(ids, list) and len(ids) == len(model.predictor_.index.rows), "ids")
+        require(set(map(type, ids)) <= {int, str, bool}, "ids")
+    errors = np.array([state["validation_error"], state["baseline_error"]], float)
+    require(errors.shape == (2, 1 if flat else model.predictor_.n_targets), "validation error")
+    model.validation_error_, model.baseline_error_ = errors[:, 0].tolist() if flat else errors
+    model.conflicts_ = [np.array(rows, np.int64) for rows in state["conflicts"]]
 
 
-CODECS = {"CrystalRegressor": Codec(_OPTIONS, _dump_regressor, _restore_regressor)}
+def _dump_regressor(model: Any) -> State:
+    own = {"flat": model._flat, "names": model.target_names_, "outliers": model.outliers_.tolist()}
+    return _dump_shared(model) | own | {"notes": model.notes_}
+
+
+def _restore_regressor(model: Any, state: State) -> None:
+    _restore_shared(model, state, state["flat"])
+    names, count = state["names"], model.predictor_.n_targets
+    require(isinstance(state["flat"], bool) and (count == 1 or not state["flat"]), "shape of the targets")
+    require(names is None or len(names) == count, "names of the targets")
+    model._flat, model.target_names_ = state["flat"], names and list(map(str, names))
+    model.outliers_, model.notes_ = np.array(state["outliers"], np.int64), list(map(str, state["notes"]))
+
+
+def _dump_classifier(model: Any) -> State:
+    return _dump_shared(model) | {"classes": model.classes_.tolist(), "calibration": model.calibration_}
+
+
+def _restore_classifier(model: Any, state: State) -> None:
+    _restore_shared(model, state, True)
+    count = model.predictor_.n_targets
+    check_shapes(state, {"calibration": "f:c"}, c=count + 1)
+    model.classes_, model.calibration_ = np.array(state["classes"]), state["calibration"]
+    require(model.classes_.shape == (count,) and model.classes_.dtype.kind in "biufU", "classes")
+    require(not model.predictor_.per_site, "kind of classifier")
+
+
+CODECS = {
+    "CrystalRegressor": Codec(
+        _OPTIONS | {"extensive": "extensive", "per_site": "per_site"},
+        _dump_regressor,
+        _restore_regressor,
+        lambda step, _: step._replace(state=from_format_1(step.state)),
+    ),
+    "CrystalClassifier": Codec(_OPTIONS, _dump_classifier, _restore_classifier),
+}
 
 
 def save_model(model: Any, kind: str, path: Path, metadata: dict[str, Any] | None) -> None:

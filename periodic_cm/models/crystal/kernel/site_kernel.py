@@ -4,20 +4,15 @@ K(A, B) = Σ wi wj (1 + r) exp(−r) over the sites i of A and j of B, where r i
 The functions work in the precision of the points.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from ....core.blocks import blocks
 from ....core.compiled import Floats, Ints, kernel
 from ....core.threads import thread_map
 from ...linalg import Array
 from ..sites import Sites
 
 TILE = 320
-
-
-def _tiles(count: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def _factors(points: Array) -> tuple[Array, Array]:
@@ -113,7 +108,7 @@ class SiteKernel:
 
     def matrix(self, n_jobs: int | None = 1, keep: bool = False) -> Floats:
         """Return K. ``keep`` saves what ``gradient`` needs, which is two numbers for each pair of sites."""
-        tiles, matrix = _tiles(len(self.points), TILE), np.zeros((self.rows, self.rows))
+        tiles, matrix = blocks(len(self.points), TILE), np.zeros((self.rows, self.rows))
 
         def strip(index: int) -> tuple[int, Floats]:
             a = tiles[index]
@@ -127,7 +122,7 @@ class SiteKernel:
             return owners[0], out
 
         # A row can span strips, so they are added here, in a fixed order.
-        for group in _tiles(len(tiles), 16):
+        for group in blocks(len(tiles), 16):
             for first, out in thread_map(strip, range(group.start, group.stop), n_jobs):
                 matrix[first : first + len(out), : out.shape[1]] += out
         _add_transpose(matrix)
@@ -146,31 +141,20 @@ class SiteKernel:
 
 
 class Centers:
-    """Fixed points to compare sites with."""
+    """Fixed points, each with a coefficient for each output."""
 
-    def __init__(self, points: Floats) -> None:
-        self.right = _factors(points)[1]
+    def __init__(self, points: Floats, coefficients: Floats) -> None:
+        self.right, self.coefficients = _factors(points)[1], np.ascontiguousarray(coefficients.T)
 
-    def _blocks(self, points: Floats) -> Iterator[tuple[slice, slice, Array, Array]]:
-        left = _factors(points)[0]
-        for a in _tiles(len(points), TILE):
-            for b in _tiles(len(self.right), TILE**2 // (a.stop - a.start)):
-                yield a, b, *_decays(left[a], self.right[b])
-
-    def similarities(self, sites: Sites, points: Floats, amplitudes: Floats) -> Floats:
-        """(rows, centres): each row's mean kernel value with each centre."""
-        count, owners, weights = len(self.right), sites.owners, sites.weights * amplitudes
-        out, ones, columns = np.zeros((len(sites), count)), np.ones(count), np.arange(count)
-        for a, b, exponents, decays in self._blocks(points):
-            _add_tile(exponents, decays, weights[a], owners[a], ones[b], columns[b], out)
-        return out
-
-    def expand(self, coefficients: Floats, points: Floats) -> Floats:
-        """The sum of coefficient times kernel value over the centres, at each point."""
-        out = np.zeros(len(points))
-        for a, b, exponents, decays in self._blocks(points):
-            _add_expansion(exponents, decays, coefficients[b], out[a])
-        return out
+    def expand(self, points: Floats) -> Floats:
+        """(points, outputs): the sum over the centres of coefficient times kernel value."""
+        left, out = _factors(points)[0], np.zeros((len(self.coefficients), len(points)))
+        for a in blocks(len(points), TILE):
+            for b in blocks(len(self.right), TILE**2 // (a.stop - a.start)):
+                exponents, decays = _decays(left[a], self.right[b])
+                for coefficients, sums in zip(self.coefficients, out, strict=True):
+                    _add_expansion(exponents, decays, coefficients[b], sums[a])
+        return out.T
 
 
 @kernel

@@ -1,0 +1,40 @@
+"""Finding structures that are copies or near-copies of one another, such as supercells and frames of a trajectory."""
+
+import numpy as np
+
+from ...core.compiled import Floats, Ints
+from ...descriptors.sites.elements import ELEMENTS
+from ...descriptors.sites.features import LABELS
+from ..groups import RUNS, copy_groups, number_groups, split_if_few
+from .sites import GROUP_OF, STEP, Sites, elements_of
+
+# Distances between signatures: of one crystal saved with fewer digits, and of one with its atoms displaced.
+SAME, NEAR = 0.01, 0.25
+
+# Sums over many neighbours, which small displacements change only at second order.
+_COLUMNS = np.flatnonzero(np.isin(GROUP_OF, ["radial", "angular"]) | np.isin(LABELS, ["density", "Ewald potential"]))
+_ELEMENT_CODES = np.sin(np.arange(1.0, ELEMENTS + 1)[:, None] ** 2 * np.arange(1, 5))
+
+
+def signatures(sites: Sites) -> Floats:
+    """A point for each row. Rows of different compositions are far apart, and otherwise near if their geometry is."""
+    elements, geometry = elements_of(sites.features), sites.features[:, _COLUMNS] * STEP
+    # Weighing each site by its element tells which element sits where.
+    codes = _ELEMENT_CODES[elements]
+    return np.hstack([3000 * sites.means(codes), sites.means(geometry), sites.means(geometry * codes[:, :1])])
+
+
+def validation_groups(groups: Ints) -> Ints:
+    """Groups that can be held out: one that holds most of the rows is cut into runs of consecutive rows."""
+    groups = split_if_few(groups)
+    sizes = np.bincount(groups)
+    if 2 * sizes.max() <= len(groups):
+        return groups
+    runs, largest = groups.copy(), groups == sizes.argmax()
+    runs[largest] = len(sizes) + np.arange(sizes.max()) * RUNS // sizes.max()
+    return number_groups(runs)
+
+
+def near_copies(sites: Sites, tolerance: float = NEAR) -> Ints:
+    """Number the groups of rows that are copies or near-copies."""
+    return copy_groups(signatures(sites), tolerance)

@@ -1,0 +1,162 @@
+"""Kernel ridge regressions with the site kernel, one for each metric."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....core.blocks import blocks
+from ....core.compiled import Floats
+from ....core.threads import thread_map
+from ....descriptors.sites.elements import ELEMENTS
+from ... import linalg
+from ...robust import robust_solve
+from ..graphs import Graphs
+from ..sites import GROUP_OF, STEP, Mask, Sites, elements_of, to_int16
+from ..training_set import TrainingSet, run_jobs
+from .metric import Examples, Metric, Parameters, label_patterns, learn_metric, slope_deviation
+from .site_kernel import Centers, SiteKernel
+
+# A solve at these limits takes 0.8 GB, and about 15 seconds of one core for each metric.
+MAX_SAMPLES, MAX_SITES = 10_000, 80_000
+_STEP_SECONDS = 0.03
+
+
+@dataclass
+class Kernels:
+    """A site's output is its element's offset, plus a linear function of the further columns, plus its amplitude
+    times the kernels around the training sites.
+
+    Attributes:
+        metrics: Each member's metric.
+        sites: The features of the training sites.
+        coefficients, offsets, slopes: (members, sites or ELEMENTS or further columns, outputs).
+    """
+
+    name: ClassVar[str] = "kernel"
+    metrics: list[Metric]
+    sites: NDArray[np.int16]
+    coefficients: Floats
+    offsets: Floats
+    slopes: Floats
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def _centers(self) -> list[Centers]:
+        chosen = [np.flatnonzero(coefficients.any(axis=1)) for coefficients in self.coefficients]
+        members = zip(self.metrics, self.coefficients, chosen, strict=True)
+        return [Centers(metric.place(self.sites[rows])[0], values[rows]) for metric, values, rows in members]
+
+    def projection(self) -> Floats:
+        """A map of the features whose squared distance is the mean of the metrics'."""
+        stacked = np.hstack([metric.projection for metric in self.metrics])
+        return np.transpose(np.linalg.qr(stacked.T, mode="r")) / np.sqrt(len(self.metrics))
+
+    def summaries(self, graphs: Graphs, n_jobs: int | None) -> NDArray[Any]:
+        """What sums up each site: its features."""
+        return graphs.with_columns()
+
+    def site_values(self, graphs: Graphs, n_jobs: int | None) -> tuple[Floats, NDArray[Any]]:
+        """(members, sites, outputs): each member's outputs. Also return each site's summary."""
+        features, centers = graphs.with_columns(), self._centers
+        values = np.empty((len(centers), len(features), self.offsets.shape[2]))
+
+        def fill(task: tuple[int, slice]) -> None:
+            m, part = task
+            points, amplitudes = self.metrics[m].place(features[part])
+            columns = (features[part, len(GROUP_OF) :] - self.metrics[m].center[len(GROUP_OF) :]) * STEP
+            linear = self.offsets[m, elements_of(features[part])] + columns @ self.slopes[m]
+            values[m, part] = linear + amplitudes[:, None] * centers[m].expand(points)
+
+        tasks = [(m, part) for part in blocks(len(features), 1280) for m in range(len(centers))]
+        thread_map(fill, tasks, n_jobs if len(centers) * len(features) * len(self.sites) > 1e6 else 1)
+        return values, features
+
+
+class Solution(NamedTuple):
+    """One member's arrays; each sample's prediction by the model without its group; and the labels found wild."""
+
+    coefficients: Floats
+    offsets: Floats
+    slopes: Floats
+    predictions: Floats
+    wild: Mask
+
+
+def solve(data: Examples, metric: Metric, n_jobs: int | None) -> Solution:
+    """Kernel ridge regression of each output on the samples that have it."""
+    sites = data.sites
+    points, amplitudes = metric.place(sites.features)
+    matrix, terms = SiteKernel(sites, points, amplitudes).matrix(n_jobs), metric.linear_terms(sites)
+    linalg.add_gram(matrix, terms.T)
+    duals, wild = np.zeros(data.labels.shape), np.zeros(data.labels.shape, bool)
+    predictions, patterns = np.zeros(data.labels.shape), label_patterns(data.labels)
+    for rows, columns in patterns:
+        if len(rows):
+            cells, alone = np.ix_(rows, columns), len(patterns) == 1 and len(rows) == len(matrix)
+            part, groups = matrix if alone else matrix[np.ix_(rows, rows)], data.groups[rows]
+            solution = robust_solve(part, metric.noise / data.weights[rows], data.labels[cells], groups)
+            duals[cells], predictions[cells] = solution.coefficients, data.labels[cells] - solution.residuals
+            wild[np.ix_(rows[solution.outliers], columns)] = True
+    linear = terms.T @ duals
+    offsets = np.sqrt(metric.element_variance) * linear[:ELEMENTS] + linear[ELEMENTS]
+    slopes = linear[ELEMENTS + 1 :] * slope_deviation(len(linear) - ELEMENTS - 1)
+    return Solution(duals[sites.owners] * (sites.weights * amplitudes)[:, None], offsets, slopes, predictions, wild)
+
+
+def examples(data: TrainingSet, samples: NDArray[np.int64]) -> Examples:
+    """Some samples, with their features rounded as a model file holds them."""
+    taken = Examples(data.samples, data.labels, data.weights, data.groups, data.emphasis).take(samples)
+    sites = taken.sites
+    return taken._replace(sites=Sites(to_int16(sites.features), sites.weights, sites.offsets))
+
+
+def kernel_size(data: TrainingSet) -> tuple[int, int]:
+    """The numbers of labelled samples and of their sites."""
+    sites = np.diff(data.graphs.samples(data.per_site).offsets)[data.labelled]
+    return len(sites), int(sites.sum())
+
+
+def kernel_seconds(data: TrainingSet, steps: int) -> float:
+    """The rough seconds of one core that each member takes."""
+    samples, sites = kernel_size(data)
+    return steps * _STEP_SECONDS + 1e-11 * samples**3 + 1e-9 * sites**2
+
+
+def train_kernels(
+    data: TrainingSet, members: int, steps: int, seed: int, n_jobs: int | None, progress: Callable[[float], object]
+) -> tuple[Kernels, Floats, Mask]:
+    """Learn the metrics without the held-out samples, and solve with all.
+
+    Returns:
+        The kernels; (members, samples, outputs): the predictions of each sample by the models without its group; and
+        the labels that most members found wild.
+    """
+    labelled, streams = np.flatnonzero(data.labelled), np.random.default_rng(seed).spawn(members)
+    every = examples(data, labelled)
+    others = every.take(np.flatnonzero(~data.held_out[labelled]))
+    parameters = [Parameters(others.sites, data.used, stream) for stream in streams]
+    jobs = [learn_metric(each, others, steps, stream) for each, stream in zip(parameters, streams, strict=True)]
+    run_jobs(jobs, n_jobs, lambda count: progress(count * _STEP_SECONDS))
+    metrics, solutions = [each.metric() for each in parameters], []
+    for metric in metrics:
+        solutions.append(solve(every, metric, n_jobs))
+        progress(kernel_seconds(data, 0))
+    coefficients, offsets, slopes, found, flags = map(np.array, zip(*solutions, strict=True))
+    predictions, wild = np.zeros((members, *data.labels.shape)), np.zeros(data.labels.shape, bool)
+    predictions[:, labelled], wild[labelled] = found, 2 * flags.sum(axis=0) > members
+    return Kernels(metrics, every.sites.features, coefficients, offsets, slopes), predictions, wild
+
+
+def cross_predict(data: Examples, used: Mask, steps: int, seed: int) -> Solution:
+    """A quick model with one metric, for choices that come before the training proper."""
+    rng = np.random.default_rng(seed)
+    parameters = Parameters(data.sites, used, rng)
+    for _ in learn_metric(parameters, data, steps, rng):
+        pass
+    return solve(data, parameters.metric(), 1)

@@ -1,0 +1,66 @@
+"""A few trained networks, and what they say of each site."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+
+from ....core.compiled import Floats, Ints
+from ....core.threads import thread_map
+from ....descriptors.sites.bonds import Singles
+from ..graphs import Graphs
+from ..sites import STEP, elements_of, members
+from .architecture import Inputs, forward
+from .layers import standardize
+from .messages import gather_bonds
+from .optimizer import Arrays
+
+# The states of this many sites stay in the processor's cache.
+_SITES_AT_ONCE = 768
+
+
+@dataclass
+class Networks:
+    """Networks that share their inputs, ``(features - center) * unit`` with the further columns last.
+
+    ``axes`` maps the first network's final states to the few numbers that sum up a site, in steps of one.
+    """
+
+    name: ClassVar[str] = "network"
+    center: Singles
+    unit: Singles
+    members: list[Arrays]
+    axes: Singles
+
+    def inputs(self, graphs: Graphs, rows: Ints) -> tuple[Inputs, Ints]:
+        """Gather some rows. Also return their sites' positions in ``graphs``."""
+        sites, offsets = members(graphs.offsets, rows)
+        owners, count = np.repeat(np.arange(len(rows)), np.diff(offsets)), graphs.features.shape[1]
+        features = standardize(graphs.features, sites, self.center[:count], self.unit[:count])
+        if graphs.columns.shape[1]:
+            columns = (graphs.columns[rows] / STEP - self.center[count:]) * self.unit[count:]
+            features = np.hstack([features, columns.astype(np.float32)[owners]])
+        bonds = gather_bonds(sites, graphs.bond_offsets, graphs.bond_steps, graphs.bonds)
+        elements, shares = elements_of(graphs.features[sites, :1]), graphs.weights[sites].astype(np.float32)
+        return Inputs(features, elements, shares, owners, len(rows), bonds), sites
+
+    def summaries(self, graphs: Graphs, n_jobs: int | None) -> Singles:
+        """What sums up each site."""
+        return replace(self, members=self.members[:1]).site_values(graphs, n_jobs)[1]
+
+    def site_values(self, graphs: Graphs, n_jobs: int | None) -> tuple[Floats, Singles]:
+        """(members, sites, outputs): each network's outputs. Also return each site's summary."""
+        values = np.empty((len(self.members), len(graphs.weights), self.members[0]["offset"].size))
+        summaries = np.empty((len(graphs.weights), self.axes.shape[1]), np.float32)
+
+        def fill(span: tuple[int, int]) -> None:
+            inputs, sites = self.inputs(graphs, np.arange(*span))
+            for member, weights in enumerate(self.members):
+                values[member, sites], states = forward(weights, inputs)
+                if member == 0:
+                    summaries[sites] = states @ self.axes
+
+        cuts = np.flatnonzero(np.diff(graphs.offsets[:-1] // _SITES_AT_ONCE, prepend=-1)).tolist()
+        thread_map(fill, list(pairwise([*cuts, len(graphs)])), n_jobs)
+        return values, summaries
