@@ -115,12 +115,13 @@ def _rows(
     rest = table_rows(path, [*wanted, *layout.named_columns()], layout.sheet)
     top = list(islice(rest, None if structures else HEADER_ROWS))
     names = column_names(top)
+    filled = dict.fromkeys(name for row in top for name, cell in row.cells.items() if cell is not None)
     if structures:
         ids = id_column(top[:HEADER_ROWS], layout)
-        spare = [name for name in names if name != ids]
+        spare = [name for name in filled if name != ids]
         return names, spare, zip(top, join(path, top, wanted, structures, layout), strict=True)
     read = cell_reader(path, top, layout, "give the folder of structure files with --structures, or ")
-    spare = [name for name in names if name not in (read.column, read.ids)]
+    spare = [name for name in filled if name not in (read.column, read.ids)]
     return names, spare, ((row, _only(read(row))) for row in chain(top, rest))
 
 

@@ -73,11 +73,12 @@ def test_per_atom_arrays_and_ids_of_extended_xyz(tmp_path):
         read_dataset(path, ["gap"])
 
 
-@pytest.mark.parametrize("line", ["s{},{}.5", "s{}.cif,{}.5", "s{};{},5", "s{}\t{}.5"])
+@pytest.mark.parametrize("line", ["s{},{}.5", "s{}.cif,{}.5", "s{};{},5", "s{}\t{}.5", "s{},{}.5,"])
 def test_a_table_without_a_header_keeps_its_first_row(tmp_path, line):
     for number, name in enumerate(["Li", "Na", "K"]):
         write(tmp_path / f"s{number}.cif", cif([f"{name}1 0 0 0"]))
-    path = write(tmp_path / "id_prop.csv", "\n".join(line.format(number, number) for number in range(3)))
+    title = "Exported in May,\n" if line.endswith(",") else ""
+    path = write(tmp_path / "id_prop.csv", title + "\n".join(line.format(number, number) for number in range(3)))
     for frame in (
         read_dataset(source, None, structures=s).frame
         for source, s in [(path, None), (path, tmp_path), (tmp_path, None)]

@@ -31,7 +31,7 @@ MAX_COLUMNS = 200_000
 MAX_SHEET_ROWS = 2**20
 MAX_WORKBOOK_BYTES = 2**30  # unpacked
 
-_NUMBER = re.compile(r"[-+−]?[.,]?[0-9][0-9.,]*+(?:[eE][-+]?[0-9]++)?")
+_NUMBER = re.compile(r"[-+−]?[.,]?[0-9][0-9.,]*+(?:[eE][-+]?[0-9]++)?|(?i:nan|-?inf|#?n/a)")
 
 
 class Row(NamedTuple):
@@ -47,6 +47,10 @@ def _cell(value: Any) -> Any:
     """Turn every kind of blank into ``None``."""
     is_blank = (isinstance(value, str) and not value.strip()) or (isinstance(value, float) and value != value)
     return None if is_blank else value
+
+
+def _width(row: Sequence[Any]) -> int:
+    return max((at for at, cell in enumerate(row, 1) if _cell(cell) is not None), default=0)
 
 
 def _is_record(row: Sequence[Any], wanted: Sequence[str]) -> bool:
@@ -68,8 +72,8 @@ def _header(top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[tuple[
         names = [fold(text[:200]) for text in texts]
         hits = sum(fold(name) in names for name in wanted)
         if _is_record(row, wanted):
-            if above_data and not any(best[:2]) and (not any(best) or len(row) > len(top[start])):
-                best, start = (0, 0, 1, len(row)), at
+            if above_data and not any(best[:2]) and (not any(best) or _width(row) > _width(top[start])):
+                best, start = (0, 0, 1, _width(row)), at
         elif not hits and any(map(is_data, texts)):
             above_data = False
         elif names and (score := (hits, any(map(is_usual, names)), above_data, len(names))) > best:
@@ -155,7 +159,7 @@ def _excel_rows(path: Path, wanted: Sequence[str], sheet: str | None) -> Iterato
             raise InputError(f"there is no sheet {excerpt(sheet)}; the sheets are {listing(list(sheets))}")
         # One formatted cell far to the right would otherwise cost each row thousands of blanks.
         top = islice(_sheet_grid(sheets[sheet]), HEADER_ROWS)
-        width = max((at for row in top for at, cell in enumerate(row, 1) if cell is not None), default=1)
+        width = max(map(_width, top), default=0) or 1
         yield from _grid_rows(_sheet_grid(sheets[sheet], width), wanted)
 
 
