@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from matplotlib.image import imread
 
 import periodic_cm
 from periodic_cm import workflows
-from periodic_cm.workflows import load_model
+from periodic_cm.workflows import load_model, representations
 
 from ..io.samples import MIXED, ROCK_SALT, WATER, poscar, text_of, triclinic, write
 
@@ -22,7 +23,8 @@ LEARN = "t.xlsx --structures cifs --target density"
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
-    monkeypatch.setattr(periodic_cm, "CrystalRegressor", partial(periodic_cm.CrystalRegressor, n_metrics=1, n_steps=5))
+    quick = partial(periodic_cm.CrystalRegressor, n_metrics=1, n_steps=5)
+    monkeypatch.setattr(representations, "periodic_cm", SimpleNamespace(CrystalRegressor=quick, KRR=periodic_cm.KRR))
     for name, crystal in CRYSTALS.items():
         write(tmp_path / "cifs" / f"{name}.cif", text_of(crystal, "cif"))
     pd.DataFrame(reversed(DENSITIES.items()), columns=["Sample", "Density"]).to_excel(tmp_path / "t.xlsx", index=False)
@@ -33,7 +35,7 @@ def test_train_then_predict(run, option, kind):
     run(f"train {LEARN} -o model.npz {option}")
     result = run("predict cifs --model model.npz")
     table, model = result.table(), load_model("model.npz")
-    assert type(model).__name__ == kind
+    assert kind in [base.__name__ for base in type(model).__mro__]
     assert table.columns.tolist() == ["source", "formula", "prediction", "std", "error"]
     assert np.corrcoef(table.prediction, list(DENSITIES.values()))[0, 1] > 0.95  # joined by id, not by order
     assert table.prediction.tolist() == pytest.approx(model.predict(list(CRYSTALS.values())), rel=1e-4)
