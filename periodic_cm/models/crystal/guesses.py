@@ -4,6 +4,7 @@ A *guess* is a crystal's elements in the geometry of another training crystal of
 that has no such donor, and some that have, get a strained and rattled copy too.
 """
 
+import logging
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -22,7 +23,7 @@ _CANDIDATES = 24
 # Å: the tolerance of the symmetry search. Larger cells than this many sites seldom share a structure type.
 _SYMMETRY_TOLERANCE, _LARGEST = 0.05, 200
 # Two crystals of one symmetry are of one type if each element's bond orders and coordination are this close, in rms.
-SAME_TYPE = 0.35
+SAME_TYPE = 0.55
 _SHAPE = np.flatnonzero((GROUP_OF == "angular") | np.isin(LABELS, ["coordination"]))
 # The ranges of a rattled copy's displacements along each axis, as a share of the scale of its bonds, and its strain.
 RATTLE, STRAIN = (0.005, 0.07), 0.04
@@ -40,6 +41,7 @@ def _symmetry_key(lattice: Floats, positions: Floats, ranks: Ints) -> Any:
     """The space group, and the site symmetry of each element's orbits; or None."""
     import moyopy  # Only this kind of training needs it.
 
+    logging.getLogger("moyo").setLevel(logging.ERROR)  # It warns of every supercell.
     cell = moyopy.Cell(lattice.tolist(), np.linalg.solve(lattice.T, positions.T).T.tolist(), ranks.tolist())
     try:
         found = moyopy.MoyoDataset(cell, symprec=_SYMMETRY_TOLERANCE)

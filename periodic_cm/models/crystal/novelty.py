@@ -22,6 +22,8 @@ SCALE_FREE = np.flatnonzero(
     & ~np.isin([label.removeprefix("bonded ") for label in LABELS], _WITH_LENGTHS)
     & ~np.char.startswith(LABELS, "closest")
 )
+# A structure whose mean bond is off has single bonds that are off by more.
+_UNEVEN = 1.3
 _HIDDEN, _SITES = 768, 20_000
 
 
@@ -63,7 +65,7 @@ class BondLengths:
 
     def variances(self, strains: Floats) -> Floats:
         """(rows, outputs): what strains add to the variance. They add nearly nothing while they are usual."""
-        unusual = strains**2 * np.tanh((strains / (1.5 * self.usual)) ** 4)
+        unusual = (_UNEVEN * strains) ** 2 * np.tanh((strains / (1.25 * self.usual)) ** 4)
         return np.outer(unusual, self.sensitivity**2)
 
 
