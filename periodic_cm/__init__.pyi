@@ -8,5 +8,7 @@ from .featurizers.site import SiteEnvironment as SiteEnvironment
 from .models.crystal.classifier import CrystalClassifier as CrystalClassifier
 from .models.crystal.regressor import CrystalRegressor as CrystalRegressor
 from .models.krr.estimator import KRR as KRR
+from .workflows.loading import load_model as load_model
+from .workflows.properties import PredictedProperties as PredictedProperties
 
 __version__: str

@@ -16,9 +16,9 @@ from periodic_cm.geometry.batch import Batch
 from periodic_cm.io import read_dataset
 from periodic_cm.screening.compositions import SYMBOLS, atomic_fractions
 from periodic_cm.screening.hull import Hull
+from periodic_cm.workflows.loading import FOLDER, hull_path
 
 HELD_OUT_PERCENT = 5
-PACKAGE_DATA = Path(__file__).parents[1] / "periodic_cm" / "data"
 HULL = "formation_energy_hull"
 
 _PROJECT = "The Materials Project (Jain et al., APL Mater. 1, 011002, 2013), CC BY 4.0"
@@ -103,7 +103,7 @@ def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None) -> 
     hull, sample = Hull(batch, predicted).reduce(), batch.take(np.random.default_rng(0).permutation(len(batch))[:3000])
     error = np.abs(hull.energy(sample) - Hull(batch, values).energy(sample)).mean()
     numbers, entries = hull.to_arrays()
-    with atomic_path(folder / f"{HULL}.npz") as temporary, temporary.open("wb") as file:
+    with atomic_path(hull_path(folder / "formation_energy.npz")) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, numbers=numbers, values=entries, error=error)
     click.echo(f"{HULL}: {len(numbers):,} stable entries, {error:.4f} eV/atom from the hull of the labels")
 
@@ -114,7 +114,7 @@ def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None) -> 
 @click.option("--epochs", type=click.IntRange(1), help="Passes over the data.  [default: by its size]")
 @click.option("--jobs", type=click.IntRange(1), help="Threads.  [default: all cores]")
 @click.option("--rows", type=click.IntRange(2), help="Train on a random sample of this many rows.")
-@click.option("-o", "folder", default=PACKAGE_DATA, type=click.Path(file_okay=False, path_type=Path), help="Folder.")
+@click.option("-o", "folder", default=FOLDER, type=click.Path(file_okay=False, path_type=Path), help="Folder.")
 def main(
     names: tuple[str, ...], data: Path, epochs: int | None, jobs: int | None, rows: int | None, folder: Path
 ) -> None:

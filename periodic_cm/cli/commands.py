@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from .. import __version__, workflows
+from ..workflows.loading import BUNDLED
 from ..workflows.representations import ENVIRONMENT, make_featurizer
 from . import options as shared
 from .options import COUNT, REPRESENTATION, grouped
@@ -49,7 +50,11 @@ def featurize(featurizer: str, vector: str | None, output: str | None, **options
 
 
 @main.command()
-@click.option("--model", metavar="FILE", help="A file from `train`.  [default: the bundled formation-energy model]")
+@click.option(
+    "--model",
+    metavar="NAME|FILE",
+    help=f"A bundled model ({', '.join(BUNDLED)}), or a file from `train`.  [default: {BUNDLED[0]}]",
+)
 @shared.streaming
 @reporting()
 def predict(output: str | None, **options: Any) -> None:

@@ -3,7 +3,7 @@ from .cluster import Cluster as Cluster
 from .download import save_materials_project as save_materials_project
 from .evaluation import evaluate_table as evaluate_table
 from .features import featurize_files as featurize_files
-from .prediction import load_model as load_model
+from .loading import load_model as load_model
 from .prediction import predict_files as predict_files
 from .summary import Summary as Summary
 from .training import train_model as train_model

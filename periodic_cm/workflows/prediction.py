@@ -4,8 +4,6 @@ import logging
 import os
 from copy import deepcopy
 from dataclasses import dataclass
-from importlib.resources import as_file, files
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ import numpy as np
 from ..geometry.batch import Batch
 from ..io.sources import Inputs, Layout, PathLike
 from .cluster import Cluster
+from .loading import load_model, model_path
 from .representations import first_step
 from .rows import explained
 from .streaming import Values, run_job
@@ -20,20 +19,9 @@ from .summary import Summary
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_MODEL = "formation_energy.npz"
 # The number for a file that has lost its lattice would look like any other.
 _NO_LATTICE = "the structure has no lattice, and the model knows only crystals; use CIF, POSCAR or extended xyz"
 _IF_TOO_LARGE = "The model has no room for it; train one that has, or use the environment model."
-
-
-def load_model(path: PathLike | None = None) -> Any:
-    """Load a model file, or else the bundled model of formation energy. ``metadata_`` says what it was trained on."""
-    from ..models.model_file import load
-
-    if path is not None:
-        return load(Path(path).expanduser())
-    with as_file(files("periodic_cm.data").joinpath(DEFAULT_MODEL)) as bundled:
-        return load(bundled)
 
 
 def _metadata(model: Any) -> dict[str, Any]:
@@ -72,12 +60,12 @@ def predict_files(
     """Write ``source``, ``formula``, ``prediction``, ``std`` and ``error`` for each structure.
 
     Args:
-        model: A fitted model or its file. ``None`` is the bundled model of formation energy, in eV/atom.
+        model: A fitted model, its file, or the name of a bundled one. ``None`` is ``"formation_energy"``.
         disorder: Replaces the model's own option.
 
     The other arguments are those of ``featurize_files``.
     """
-    file = Path(model).expanduser() if isinstance(model, str | os.PathLike) else None
+    file = model_path(model) if isinstance(model, str | os.PathLike) else None
     model = load_model(file) if file or model is None else deepcopy(model)
     if hasattr(model, "steps") and np.ndim(getattr(model[-1], "dual_coef_", ())) > 1:
         raise ValueError("the model has several targets; call its predict method, or train one model for each")
