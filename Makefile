@@ -26,18 +26,21 @@ installs: .venv/installed
 	$(BIN)/python -m tools.installs readme
 	$(BIN)/python -m tools.installs lowest
 
+# With DATA=folder of the benchmark tables, this also runs the experiments that take many hours.
 reproduce: .venv-bench/installed
-	$(BENCH)/python -m experiments.reproduce
+	$(BENCH)/python -m experiments.reproduce $(if $(DATA),--long --data "$(DATA)")
 
 speed: .venv-bench/installed
-	$(BENCH)/python -m experiments.speed
+	$(BENCH)/python -m experiments.speed $(if $(DATA),--data "$(DATA)")
 
 # The peers get an environment of their own, because DScribe needs an old ASE.
 .venv/installed: EXTRAS = dev,dask,mp
 .venv-bench/installed: EXTRAS = bench
+# pip, unlike uv, follows pip's configuration, which may name a CPU build. The CUDA build takes several GB.
+.venv-bench/installed: WITH_PIP = torch==2.13.0
 
 %/installed: setup.cfg
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet uv
+	$*/bin/python -m pip install --quiet uv $(WITH_PIP)
 	$*/bin/uv pip install --quiet --python $*/bin/python --editable ".[$(EXTRAS)]"
 	touch $@

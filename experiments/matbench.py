@@ -8,8 +8,7 @@ leaderboard in January 2024, as means over five folds; matminer's baseline is it
 import argparse
 import resource
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +23,8 @@ from periodic_cm.core.threads import thread_count
 from periodic_cm.geometry.objects import read_batch
 from periodic_cm.io import Dataset
 
-from .common.benchmarks import Scores, add_shared_arguments, coverage, estimator, read_benchmark, stand_in, top_tenth
-from .common.data import Floats, Ints
+from .common.benchmarks import Scores, accuracy, add_shared_arguments, estimator, read_benchmark, stand_in, timed
+from .common.data import Ints
 from .common.run import Run, start
 
 N_FOLDS, FOLD_SEED = 5, 18012019
@@ -101,12 +100,6 @@ def model_file(folder: Path, name: str, fold: int) -> Path:
     return folder / f"{name}_{fold}.npz"
 
 
-def timed(name: str, work: Callable[[], Any]) -> tuple[Any, dict[str, float]]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    result = work()
-    return result, {f"{name}_s": time.perf_counter() - wall, f"{name}_cpu_s": time.process_time() - cpu}
-
-
 def single_learners(model: CrystalRegressor) -> Iterator[tuple[str, CrystalRegressor]]:
     """Copies of a fitted model that each use one of its learners."""
     for learner in model.predictor_.learners:
@@ -115,15 +108,6 @@ def single_learners(model: CrystalRegressor) -> Iterator[tuple[str, CrystalRegre
             model.predictor_, learners=[learner], shares=np.ones_like(model.predictor_.shares[:1])
         )
         yield learner.name, alone
-
-
-def accuracy(truth: Floats, mean: Floats, low: Floats, high: Floats) -> dict[str, float]:
-    top = top_tenth(mean)
-    return {
-        "mae": float(np.abs(mean - truth).mean()),
-        "coverage": coverage(truth, low, high),
-        "coverage_top_tenth": coverage(truth[top], low[top], high[top]),
-    }
 
 
 def score_fold(run: Run, name: str, data: Dataset, fold: int) -> dict[str, Any]:
@@ -156,11 +140,6 @@ def score_fold(run: Run, name: str, data: Dataset, fold: int) -> dict[str, Any]:
     return row | published | {"matminer_mae": task.matminer}
 
 
-def summary(table: pd.DataFrame) -> pd.DataFrame:
-    means = ["mae", "best_mae", "matminer_mae", "coverage", "coverage_top_tenth", "fit_s", "fit_cpu_s"]
-    return table.groupby(["kind", "task"]).agg(folds=("fold", "size"), **{name: (name, "mean") for name in means})
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"of {', '.join(TASKS)} (default: the first four)")
     add_shared_arguments(parser)
@@ -180,7 +159,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             if scores.wants(task=name, fold=fold):
                 data = data or load(run, TASKS[name])
                 scores.add(score_fold(run, name, data, fold))
-    print(summary(scores.read()).to_string(float_format="%.4g"))
+    errors = ["mae", "second_mae", "best_mae", "matminer_mae"]
+    scores.show(["kind", "task"], [*errors, "coverage", "coverage_top_tenth", "fit_s", "fit_cpu_s"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Learning curves on the 3938 crystals, or on your own table: the paper's methods, ours, and matminer's."""
+"""Learning curves on the 3938 crystals, or on your own table: the paper's methods, ours, and the peers'."""
 
 import argparse
 import re
@@ -15,7 +15,20 @@ from .common import peers
 from .common.curves import PLAIN, draw_curves, key, legend_below, log_errors
 from .common.data import Dataset, crystals, shrunk
 from .common.featurizing_time import featurizing_time
-from .common.methods import METHOD_COLUMNS, OURS, Method, baseline, fingerprint, learning_curves, site_model, with_krr
+from .common.methods import (
+    METHOD_COLUMNS,
+    OURS,
+    Method,
+    add_only_argument,
+    baseline,
+    chosen,
+    fingerprint,
+    learning_curves,
+    site_model,
+    soap,
+    with_kept_rows,
+    with_krr,
+)
 from .common.own_table import add_table_arguments, own_table, table_options_given
 from .common.paper import PAPER, crystal_methods, draw_reported, paper_method
 from .common.run import Run, start
@@ -45,12 +58,13 @@ def methods(quick: bool, slow: bool, extensive: bool = False) -> list[Method]:
         *baseline("Magpie", peers.magpie(), scale=True),
         *baseline("Magpie + sine", peers.magpie(), peers.sine(), scale=True),
         *(baseline("Ward's Voronoi set", peers.ward(), scale=True) if slow else []),
+        *soap(extensive),
     ]
 
 
 def plot_curves(table: pd.DataFrame, column: str, label: str, reported: bool) -> Figure:
     groups = table.groupby("group", sort=False)
-    figure, panels = subplots(1, len(groups), size=(4 * len(groups), 5.4), sharey=True)
+    figure, (panels,) = subplots(1, len(groups), size=(4 * len(groups), 5.4), sharey=True, squeeze=False)
     for axes, (group, rows) in zip(panels, groups, strict=True):
         entries = draw_curves(axes, rows, column)
         if reported and group == PAPER:
@@ -89,6 +103,7 @@ def plot_cost(table: pd.DataFrame, unit: str) -> Figure:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--slow", action="store_true", help="add Ward's Voronoi set: about 0.3 s for each crystal")
+    add_only_argument(parser)
     add_table_arguments(parser, TARGET)
 
 
@@ -110,10 +125,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     data, name, unit = chosen_data(run)
     slow, extensive = run.options.slow, run.options.extensive
     periodic = hasattr(data.structures[0], "lattice")
-    compared = methods(run.quick, slow, extensive) if periodic else qm7_benchmark.methods(run.quick, True, extensive)
-    table = learning_curves(run, compared, data)
-    times = pd.DataFrame([method.columns | featurizing_time(run, method, data) for method in compared])
-    table = table.merge(times, on=METHOD_COLUMNS)
+    compared = methods(run.quick, slow, extensive) if periodic else qm7_benchmark.methods(run.quick, extensive)
+    table = learning_curves(run, chosen(run, compared), data)
+    times = pd.DataFrame([method.columns | featurizing_time(run, method, data) for method in chosen(run, compared)])
+    table = with_kept_rows(run, f"{name}_benchmark", table.merge(times, on=METHOD_COLUMNS), compared)
     run.save_table(f"{name}_benchmark", table)
     print(table.pivot_table("test_mae", METHOD_COLUMNS, "n_train", sort=False).round(3).to_string())
 

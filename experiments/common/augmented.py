@@ -21,13 +21,10 @@ class Augmented(RegressorMixin, BaseEstimator):
         self.draws = draws
 
     def fit(self, X: Floats, y: Floats) -> Self:
-        draws = np.hsplit(X, self.draws)
-        # Leave-one-out over all the draws would leave the other orderings of the same molecule in.
-        tuned = clone(self.model).fit(draws[0], y)
-        self.sigma_, self.alpha_ = tuned.sigma_, tuned.alpha_
-        self.model_ = tuned.set_params(sigma=self.sigma_, alpha=self.alpha_, center=True)
-        kept = draws[: MAX_ROWS // len(y)]
-        self.model_.fit(np.vstack(kept), np.tile(y, len(kept)))
+        kept = np.hsplit(X, self.draws)[: MAX_ROWS // len(y)]
+        molecules = np.tile(np.arange(len(y)), len(kept))
+        self.model_ = clone(self.model).fit(np.vstack(kept), y[molecules], groups=molecules)
+        self.sigma_, self.alpha_ = self.model_.sigma_, self.model_.alpha_
         return self
 
     def predict(self, X: Floats) -> Floats:

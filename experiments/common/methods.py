@@ -1,5 +1,6 @@
 """A method is a representation and a learner. This module scores methods along a learning curve."""
 
+import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from tqdm import tqdm
 
 from periodic_cm import KRR, CrystalRegressor, EnvironmentFingerprint
 
+from . import peers
 from .data import Dataset, Floats, features
 from .run import Run
 from .scoring import Errors, feature_errors, seeds, structure_errors
@@ -33,7 +35,6 @@ class Method:
     learner: str
     model: Any
     featurizers: Sequence[Any] = ()
-    largest_size: float = np.inf  # where its learning curve stops
 
     @property
     def columns(self) -> dict[str, str]:
@@ -43,23 +44,23 @@ class Method:
         return np.hstack([features(run, featurizer, data) for featurizer in self.featurizers])
 
 
-def _imputed(*steps: Any) -> Pipeline:
+def imputed(*steps: Any) -> Pipeline:
     # matminer leaves NaN where a tessellation fails or an element lacks a property.
     return make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), *steps)
 
 
 def with_krr(group: str, name: str, *featurizers: Any, scale: bool = False) -> Method:
     """KRR with σ and λ chosen on the training rows. ``scale`` standardises columns of unlike units first."""
-    return Method(group, name, TUNED, _imputed(StandardScaler(), KRR()) if scale else _imputed(KRR()), featurizers)
+    return Method(group, name, TUNED, imputed(StandardScaler(), KRR()) if scale else imputed(KRR()), featurizers)
 
 
 def with_trees(group: str, name: str, *featurizers: Any) -> Method:
-    return Method(group, name, TREES, _imputed(ExtraTreesRegressor(100, random_state=0, n_jobs=-1)), featurizers)
+    return Method(group, name, TREES, imputed(ExtraTreesRegressor(100, random_state=0, n_jobs=-1)), featurizers)
 
 
 def fingerprint() -> Method:
     """``EnvironmentFingerprint`` with the Gaussian kernel, which suits it better on held-out training rows."""
-    model = _imputed(StandardScaler(), KRR("gaussian"))
+    model = imputed(StandardScaler(), KRR("gaussian"))
     return Method(OURS, "EnvironmentFingerprint", TUNED, model, [EnvironmentFingerprint()])
 
 
@@ -69,7 +70,7 @@ def site_model(quick: bool, extensive: bool = False) -> Method:
     return Method(
         OURS,
         "CrystalRegressor",
-        "site kernel",
+        "its defaults",
         model.set_params(n_metrics=1, n_steps=2, n_epochs=1) if quick else model,
     )
 
@@ -77,6 +78,35 @@ def site_model(quick: bool, extensive: bool = False) -> Method:
 def baseline(name: str, *featurizers: Any, scale: bool = False) -> list[Method]:
     """One of matminer's representations, with each of the two learners."""
     return [with_krr("matminer", name, *featurizers, scale=scale), with_trees("matminer", name, *featurizers)]
+
+
+def soap(extensive: bool) -> list[Method]:
+    """SOAP with the Gaussian kernel, if DScribe is installed."""
+    method = Method("DScribe", "SOAP", TUNED, imputed(KRR("gaussian")), [peers.Soap(extensive)])
+    return [method] if peers.has_dscribe() else []
+
+
+def add_only_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="run these representations, and keep the other rows")
+
+
+def chosen(run: Run, methods: Sequence[Method]) -> list[Method]:
+    """The methods that ``--only`` names, or else all."""
+    names = dict.fromkeys(method.representation for method in methods)
+    if unknown := set(run.options.only or ()) - set(names):
+        raise SystemExit(f"No representation is called {min(unknown)!r}. Choose from: {'; '.join(names)}")
+    return [method for method in methods if method.representation in (run.options.only or names)]
+
+
+def with_kept_rows(run: Run, name: str, table: pd.DataFrame, methods: Sequence[Method]) -> pd.DataFrame:
+    """With ``--only``, add the other representations' rows of ``NAME.csv``, all in the order of ``methods``."""
+    if not (run.options.only and (path := run.out / f"{name}.csv").exists()):
+        return table
+    old = pd.read_csv(path)
+    table = pd.concat([old[~old.representation.isin(run.options.only)], table], ignore_index=True)
+    places = {tuple(method.columns.values()): place for place, method in enumerate(methods)}
+    order = [places.get(key, len(places)) for key in table[METHOD_COLUMNS].itertuples(index=False, name=None)]
+    return table.iloc[np.argsort(order, kind="stable")]
 
 
 def training_sizes(run: Run, data: Dataset) -> list[int]:
@@ -111,8 +141,7 @@ def learning_curves(
     rows = []
     for method in methods:
         score = scorer(run, method, data)
-        sizes = [size for size in training_sizes(run, data) if size <= method.largest_size]
-        tasks = [(size, seed) for size in sizes for seed in seeds(run)]
+        tasks = [(size, seed) for size in training_sizes(run, data) for seed in seeds(run)]
         for size, seed in tqdm(tasks, f"{method.group}: {method.representation}, {method.learner}"):
             errors = score(seed, size)
             figures = summary(errors, *data.split(seed, size))

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from matminer.featurizers import composition, structure
 from matminer.featurizers.base import MultipleFeaturizer
 from matminer.utils.caching import get_all_nearest_neighbors
 from pymatgen.analysis.local_env import VoronoiNN
+from sklearn.preprocessing import normalize
 
 
 def _serial(make: Callable[[], Any]) -> Callable[[], Any]:
@@ -74,6 +76,49 @@ def ward() -> Any:
             structure.StructureComposition(composition.IonProperty(fast=True)),
         ]
     )
+
+
+@cache
+def has_dscribe() -> bool:
+    if not (found := find_spec("dscribe") is not None):
+        print('DScribe is not installed, so SOAP is left out. It comes with pip install ".[bench]".')
+    return found
+
+
+class Soap:
+    """DScribe's SOAP: the mean of the sites' normalised power spectra or, for an extensive target, their sum.
+
+    The full spectrum grows with the square of the number of elements. Past a few elements it is therefore compressed,
+    as in Darby et al., npj Comput. Mater. 8, 166 (2022), and has fewer radial functions.
+    """
+
+    FEW_ELEMENTS = 6
+
+    def __init__(self, extensive: bool) -> None:
+        self.extensive = extensive
+
+    def fit(self, structures: list[Any]) -> None:
+        species = sorted({element.Z for each in structures for element in each.composition})
+        few, periodic = len(species) <= self.FEW_ELEMENTS, hasattr(structures[0], "lattice")
+        self.descriptor = import_module("dscribe.descriptors").SOAP(
+            r_cut=5.0 if periodic else 3.0,
+            n_max=6 if few else 4,
+            l_max=4,
+            sigma=0.5 if periodic else 0.3,
+            species=species,
+            periodic=periodic,
+            compression={"mode": "off" if few else "mu1nu1"},
+        )
+
+    def set_n_jobs(self, n_jobs: int) -> None:
+        """One structure takes one thread."""
+
+    def feature_labels(self) -> list[str]:
+        return [str(column) for column in range(self.descriptor.get_number_of_features())]
+
+    def featurize(self, each: Any) -> Any:
+        spectra = normalize(self.descriptor.create(each.to_ase_atoms()))
+        return spectra.sum(axis=0) if self.extensive else spectra.mean(axis=0)
 
 
 class DScribe:

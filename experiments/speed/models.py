@@ -1,4 +1,4 @@
-"""KRR beside scikit-learn and qmllib, and CrystalRegressor from one crystal to 100,000."""
+"""KRR beside scikit-learn and qmllib, and CrystalRegressor from one crystal to 15,000."""
 
 import resource
 import sys
@@ -12,16 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ase import Atoms
 from sklearn.kernel_ridge import KernelRidge
 
 from periodic_cm import KRR, CrystalRegressor, EnvironmentFingerprint, SineMatrix
+from periodic_cm.geometry.batch import Batch
+from periodic_cm.geometry.objects import read_batch
 from periodic_cm.paper import EXPERIMENTS
 
+from ..common.benchmarks import TINY, rattled, read_whole
 from ..common.data import Dataset, crystals
 from ..common.peers import magpie
-from .inputs import as_atoms
-from .timing import Row, beside, fastest
+from .timing import Row, beside, best_time, fastest
 
 
 def krr_rows(data: Dataset) -> Iterator[Row]:
@@ -48,35 +49,50 @@ def krr_rows(data: Dataset) -> Iterator[Row]:
     yield beside("KRR, choosing σ and λ as well", lambda: KRR().fit(X, y).predict(queries), None)
 
 
-def perturbed_copies(data: Dataset, rows: int) -> tuple[list[Atoms], Any]:
-    """Copies with every site moved by about 0.03 Å, so that no two sites are equivalent."""
-    rng, originals = np.random.default_rng(0), as_atoms("Sine", data.structures)
-    sources = np.arange(rows) % len(originals)
-    copies = [originals[source].copy() for source in sources]
-    for copy in copies:
-        copy.positions += rng.normal(0, 0.02, copy.positions.shape)
-    return copies, data.y[sources]
+def training_rows(quick: bool, rows: int, folder: Path | None) -> tuple[Batch, Any, str]:
+    """Structures, labels and their name: bundled crystals or, past their number, mp37k's or else rattled copies."""
+    data, rng = crystals(quick), np.random.default_rng(0)
+    if rows <= data.n_train:
+        train = data.split(0, rows)[0]
+        return read_batch(data.take(train)), data.y[train], "bundled crystals"
+    if folder is None:
+        sources = np.arange(rows) % len(data.y)
+        return rattled(read_batch(data.structures).take(sources), 0.02), data.y[sources], "rattled copies"
+    batch, frame = read_whole(folder / "mp37k.parquet")
+    train = rng.permutation(np.flatnonzero(frame.split == "train"))[:rows]
+    return batch.take(train), frame.e_form.to_numpy()[train], "of mp37k"
 
 
-def timed_fit(quick: bool, rows: int) -> tuple[Row, CrystalRegressor]:
+def timed_fit(quick: bool, rows: int, folder: Path | None) -> tuple[Row, CrystalRegressor]:
     """Run in a new process, whose peak resident memory includes the libraries and the input."""
-    data = crystals(quick)
-    train = data.split(0, rows)[0]
-    X, y = (data.take(train), data.y[train]) if rows <= data.n_train else perturbed_copies(data, rows)
-    CrystalRegressor(n_metrics=1, n_steps=1, pbar=False).fit(X[:20], y[:20])
+    X, y, name = training_rows(quick, rows, folder)
+    CrystalRegressor(learner="blend", pbar=False).set_params(**TINY).fit(X.part(0, 20), y[:20])  # loads the kernels
     start = time.perf_counter()
-    model = CrystalRegressor(pbar=False).fit(X, y)
+    model = CrystalRegressor(pbar=False).set_params(**TINY if quick else {}).fit(X, y)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Row(f"CrystalRegressor, fit on {rows:,}", seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)), model
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return Row(f"CrystalRegressor, fit on {rows:,} {name}", seconds, megabytes), model
 
 
-def fit_row(quick: bool, rows: int, limit: float | None = None) -> tuple[Row, CrystalRegressor]:
+def fit_row(quick: bool, rows: int, limit: float, folder: Path | None = None) -> tuple[Row, CrystalRegressor]:
     # A spawned process would inherit this one's peak memory.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-        row, model = pool.submit(timed_fit, quick, rows).result()
-    if limit is not None:
-        row.peer, row.peer_seconds, row.target = "the time allowed", limit, 1
+        row, model = pool.submit(timed_fit, quick, rows, folder).result()
+    row.peer, row.peer_seconds, row.target = "the time allowed", limit, 1
     return row, model
+
+
+def network_rows(quick: bool, folder: Path | None) -> Iterator[Row]:
+    """A network's time to predict does not depend on how long it was trained, or on how many rows."""
+    data = crystals(quick)
+    model = CrystalRegressor(learner="network", n_epochs=1, pbar=False).fit(data.structures[:200], data.y[:200])
+    sets: dict[str, Any] = {"bundled crystals": data.structures}
+    if folder is not None:
+        batch, frame = read_whole(folder / "mp37k.parquet")
+        sets["mp37k's test rows"] = batch.take(frame.split == "test")
+    for name, queries in sets.items():
+        seconds = best_time(partial(model.predict, queries), 2) / len(queries)
+        yield Row(f"network alone, each of {name}", seconds, None, "the time allowed", 1e-3, target=1)
 
 
 def prediction_rows(model: CrystalRegressor, queries: list[Any]) -> Iterator[Row]:
@@ -91,16 +107,16 @@ def prediction_rows(model: CrystalRegressor, queries: list[Any]) -> Iterator[Row
         yield beside("load, and predict 1 with std", lambda: model.load(path).predict(queries[:1], True), None)
 
 
-def run(quick: bool) -> Iterator[Row]:
+def run(quick: bool, folder: Path | None) -> Iterator[Row]:
     data = crystals(quick)
     yield from krr_rows(data)
     peer = fastest({"Magpie": partial(magpie().transform, data.structures)})
     fingerprint = partial(EnvironmentFingerprint().transform, data.structures)
     yield beside(f"EnvironmentFingerprint, {len(data.y)} crystals", fingerprint, peer, 5, budget=1)
     if not quick:
-        yield fit_row(quick, 300)[0]
+        yield fit_row(quick, 1000, 30)[0]
     row, model = fit_row(quick, data.n_train, 120)
     yield row
     yield from prediction_rows(model, data.take(data.split(0)[1]))
-    if not quick:
-        yield fit_row(quick, 100_000, 1200)[0]
+    yield from network_rows(quick, folder)
+    yield fit_row(quick, 100 if quick else 15_000, 600, folder)[0]

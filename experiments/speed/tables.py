@@ -18,6 +18,9 @@ SECTIONS = (
     "sites",
     "startup",
     "models",
+    "engine",
+    "guesses",
+    "screen",
     "commands",
     "spins",
 )

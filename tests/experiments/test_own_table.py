@@ -66,7 +66,9 @@ def test_a_matbench_file_is_read_and_rows_that_a_method_refuses_are_left_out(tmp
     data = chosen("--data", path, "--target", "e_form")
     assert_targets_match(data)
     assert [structure.species for structure in data.structures] == [each.species for each in salts.structures]
-    assert "Left out 2 of 42 rows" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Left out 1 of 42 rows: they could not be read" in printed
+    assert "Left out 1 of 41 rows: they cannot be featurized" in printed
 
 
 def test_the_structure_column_can_be_chosen(tmp_path, salts):

@@ -100,7 +100,7 @@ def test_random_orderings_are_stacked_to_train_and_averaged_to_predict(monkeypat
     monkeypatch.setattr(augmented, "MAX_ROWS", limit)
     rng = np.random.default_rng(0)
     X, queries, y = rng.random((3, 20, 2)), rng.random((3, 5, 2)), rng.random(20)
-    model = augmented.Augmented(KRR(sigma=2, alpha=0.1), 3).fit(np.hstack(X), y)
+    model = augmented.Augmented(KRR(sigma=2, alpha=0.1, center=True), 3).fit(np.hstack(X), y)
     direct = KernelRidge(kernel="laplacian", gamma=0.5, alpha=0.1).fit(
         np.vstack(X[:draws]), np.tile(y - y.mean(), draws)
     )
