@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-import periodic_cm
+from periodic_cm import PredictedProperties, load_model
 from periodic_cm.io import read_table
 
 from .common.benchmarks import Scores, add_curve_arguments, assessed, data_file, estimator, sizes_and_seeds
@@ -46,12 +46,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv, partial(add_curve_arguments, sizes=(100, 400), seeds=5))
     scores, frame = Scores(run, "measured_enthalpy", ["n_train", "method", "seed"]), load(run)
     y, alone = frame[TARGET].to_numpy(), frame[["structure"]]
-    inputs, bundled = {"structure alone": alone}, None
-    if hasattr(periodic_cm, "PredictedProperties"):
-        inputs["with PredictedProperties"] = periodic_cm.PredictedProperties().featurize_dataframe(alone, "structure")
-        bundled = periodic_cm.load_model("formation_energy").predict(frame.structure)  # type: ignore[attr-defined]
-    else:
-        print("This version has no PredictedProperties, so only the structures are used.")
+    joined = PredictedProperties().featurize_dataframe(alone, "structure")
+    inputs = {"structure alone": alone, "with PredictedProperties": joined}
+    bundled = load_model("formation_energy").predict(frame.structure)
     for size, seed in sizes_and_seeds(run):
         train, test = split_by_id(frame.mp_id, size, seed)
         outside, key = ~frame.inside.to_numpy()[test], {"n_train": size, "seed": seed}
@@ -60,10 +57,9 @@ def main(argv: Sequence[str] | None = None) -> None:
             found = estimator(run).fit(X.iloc[train], y[train]).assess(X.iloc[test])
             row = {"n_outside": outside.sum(), "mae_outside": np.abs(found.mean - y[test])[outside].mean()}
             scores.add(key | {"method": name} | assessed(y[test], found) | row)
-        if bundled is not None:
-            errors = np.abs(bundled - y)[test]
-            row = {"n_test": len(test), "mae": errors.mean(), "mae_outside": errors[outside].mean()}
-            scores.add(key | {"method": "bundled formation energy, not fitted", "n_outside": outside.sum()} | row)
+        errors = np.abs(bundled - y)[test]
+        row = {"n_test": len(test), "mae": errors.mean(), "mae_outside": errors[outside].mean()}
+        scores.add(key | {"method": "bundled formation energy, not fitted", "n_outside": outside.sum()} | row)
     scores.show(["n_train", "method"], ["mae", "mae_outside", "coverage"])
     print(OVERLAP.format(frame.inside.mean()))
 

@@ -15,6 +15,7 @@ prediction less the label. Volume errors are mean absolute shares of the relaxed
 """
 
 import argparse
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -128,6 +129,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv, add_arguments)
+    logging.getLogger("moyo").setLevel(logging.ERROR)  # It warns of every supercell.
     scores = Scores(run, "unrelaxed", ["model", "queries"])
     if names := list(scores.missing("model", [run.options.only] if run.options.only else MODELS)):
         data = load(run, TASKS["mp37k"])

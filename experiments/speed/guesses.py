@@ -15,7 +15,7 @@ import pandas as pd
 from pymatgen.core import Structure
 from sklearn.linear_model import QuantileRegressor
 
-import periodic_cm
+from periodic_cm import load_model
 from periodic_cm.geometry.batch import Batch
 from periodic_cm.io import Dataset
 from periodic_cm.screening.compositions import atomic_fractions
@@ -35,7 +35,8 @@ def structures_of(batch: Batch) -> list[Structure]:
 
 def single_energies(chgnet: Any, structures: list[Structure], batch_size: int = 1) -> Floats:
     """In eV/atom, without forces."""
-    return np.array([float(each["e"]) for each in chgnet.predict_structure(structures, "e", batch_size=batch_size)])
+    found = chgnet.predict_structure(structures, task="e", batch_size=batch_size)
+    return np.array([float(each["e"]) for each in found])
 
 
 def element_references(chgnet: Any, train: Dataset) -> Any:
@@ -64,7 +65,7 @@ def run(quick: bool, folder: Path | None) -> Iterator[Row]:
 
     guesses, train = load(quick, folder)
     structures = structures_of(guesses.batch)
-    model, few = periodic_cm.load_model("formation_energy"), structures[:RELAXED]  # type: ignore[attr-defined]
+    model, few = load_model("formation_energy"), structures[:RELAXED]
     chgnet = CHGNet.load(use_device="cpu", verbose=False)
     # A cell that was not relaxed can leave an atom with no neighbour.
     optimizer = StructOptimizer(chgnet, use_device="cpu", on_isolated_atoms="ignore")
@@ -74,8 +75,8 @@ def run(quick: bool, folder: Path | None) -> Iterator[Row]:
     single = single_energies(chgnet, few)
     seconds = min(best_time(partial(single_energies, chgnet, few, size)) for size in (1, 16)) / len(few)
     yield Row(job, ours, peer="CHGNet, one energy", peer_seconds=seconds, target=30)
-    begin = time.perf_counter()
-    paths = [optimizer.relax(each, FORCE, 3 if quick else MOST_STEPS, verbose=False)["trajectory"] for each in few]
+    begin, steps = time.perf_counter(), 3 if quick else MOST_STEPS
+    paths = [optimizer.relax(each, fmax=FORCE, steps=steps, verbose=False)["trajectory"] for each in few]
     yield Row(job, ours, peer="CHGNet, relaxation", peer_seconds=(time.perf_counter() - begin) / len(few), target=1000)
 
     relaxed = np.array([path.energies[-1] / len(each) for path, each in zip(paths, few, strict=True)])
