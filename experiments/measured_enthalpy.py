@@ -46,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv, partial(add_curve_arguments, sizes=(100, 400), seeds=5))
     scores, frame = Scores(run, "measured_enthalpy", ["n_train", "method", "seed"]), load(run)
     y, alone = frame[TARGET].to_numpy(), frame[["structure"]]
-    joined = PredictedProperties().featurize_dataframe(alone, "structure")
+    featurizer = PredictedProperties(["formation_energy"]) if run.quick else PredictedProperties()
+    joined = featurizer.featurize_dataframe(alone, "structure")
     inputs = {"structure alone": alone, "with PredictedProperties": joined}
     bundled = load_model("formation_energy").predict(frame.structure)
     for size, seed in sizes_and_seeds(run):
