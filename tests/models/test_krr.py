@@ -152,3 +152,19 @@ def test_a_pickle_holds_no_square_matrix():
     size, expected = len(pickle.dumps(model)), model.predict(X + 0.1, return_std=True)
     assert len(pickle.dumps(model)) == size < 200 * 200
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict(X + 0.1, return_std=True), expected)
+
+
+def test_a_few_tight_families_are_learned_from_within():
+    rng = np.random.default_rng(0)
+    family = np.repeat([0, 1, 2], [8, 6, 2])
+    centers, levels, widths = np.array([[0, 600, 7000], [0.8, 1.3, 3], [0.2, 2, 6]])[:, family]
+    X, y = (centers + widths * rng.normal(size=(2, 16)))[..., None], levels * (1 + 0.07 * rng.normal(size=(2, 16)))
+    assert np.abs(KRR().fit(X[0], y[0]).predict(X[1]) - y[1]).mean() < 0.2
+
+
+def test_validation_errors_equal_refitting():
+    X, y = np.arange(20.0)[:, None], np.arange(20) + 0.1 * np.sin(np.arange(20))
+    model = KRR(sigma=90, alpha=0.1)
+    refits = [model.fit(np.delete(X, i, 0), np.delete(y, i)).predict(X[[i]])[0] for i in range(20)]
+    expected = np.abs(y - refits).mean(), np.abs(y - np.median(y)).mean()
+    assert model.fit(X, y).validation_errors() == pytest.approx(expected)

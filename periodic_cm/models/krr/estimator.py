@@ -18,7 +18,7 @@ from ..groups import first_rows, merge_groups, number_groups, split_if_few, typi
 from ..robust import robust_solve, suspect_rows
 from .copies import equal_rows, near_copies
 from .distances import Tiles, lower_triangle, tile_distances
-from .grid_search import Training, choose_settings, kernel_values
+from .grid_search import Training, choose_settings, kernel_values, search_groups
 
 # The kernel matrix of this many rows takes 3.2 GB.
 MAX_ROWS = 20_000
@@ -114,6 +114,16 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
         thread_map(block, range(len(queries.tiles))[::-1], self.n_jobs)
         return (mean, std) if return_std else mean
 
+    def validation_errors(self) -> tuple[Any, Any]:
+        """Return the mean absolute error of the training rows, held out in groups, and that of guessing their median.
+
+        Each is an array if there are several targets. This takes about as long as two plain fits.
+        """
+        check_is_fitted(self)
+        rows, order = self._tiles(np.flatnonzero(self.weights_))
+        (_, residuals, _, shares), y = self._held_out(rows, order), self.y_fit_[order]
+        return shares @ np.abs(residuals) / shares.sum(), shares @ np.abs(y - np.median(y, axis=0)) / shares.sum()
+
     def _check_options(self) -> None:
         if self.kernel not in ("laplacian", "gaussian"):
             raise ValueError(f"kernel must be 'laplacian' or 'gaussian', not {self.kernel!r}")
@@ -191,7 +201,8 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self._groups, self._copies_found = merge_groups(self._with_copies(distances, order), equal), True
         # The tiles' order is not that of a trajectory's frames.
         groups = number_groups(split_if_few(self._groups)[order])
-        training = Training(distances, targets.reshape(len(order), -1), weights, groups)
+        searched = number_groups(search_groups(self._groups, order))
+        training = Training(distances, targets.reshape(len(order), -1), weights, searched)
         suspects = suspect_rows(targets)
         self._tune(training, np.flatnonzero(~suspects))
         with self._explaining_failure():
@@ -207,13 +218,18 @@ class KRR(MultiOutputMixin, RegressorMixin, BaseEstimator):
         per_weight[equal[order]] = (solution.coefficients.T / weights).T
         return (per_weight[equal].T * self.weights_).T
 
-    def _calibrate(self, rows: Tiles, order: Ints) -> tuple[linalg.Array, linalg.Array]:
+    def _held_out(self, rows: Tiles, order: Ints) -> tuple[linalg.Array, linalg.Array, linalg.Array, Floats]:
+        """The inverse factor; and each row's residual and variance without its group, and its share in a score."""
         distances = self._distances(rows)
         found = self._groups if self._copies_found else self._with_copies(distances, order)
         groups = number_groups(split_if_few(found)[order])
         inverse = linalg.invert_factor(self._factor(self._kernel(distances), order))
-        held_out = linalg.leave_groups_out(inverse, self.y_fit_[order] - self.intercept_, groups)
-        return inverse, linalg.interval_scale(*held_out, validation_weights(groups, self.weights_[order]))
+        residuals, variances = linalg.leave_groups_out(inverse, self.y_fit_[order] - self.intercept_, groups)
+        return inverse, residuals, variances, validation_weights(groups, self.weights_[order])
+
+    def _calibrate(self, rows: Tiles, order: Ints) -> tuple[linalg.Array, linalg.Array]:
+        inverse, residuals, variances, shares = self._held_out(rows, order)
+        return inverse, linalg.interval_scale(residuals, variances, shares)
 
     def __getstate__(self) -> dict[str, Any]:
         # The inverse factor is n × n, and is computed again on demand.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ...core.compiled import Floats, Ints
-from ..groups import number_groups, split_if_few, typical_weight, validation_weights
+from ..groups import RUNS, number_groups, split_if_few, typical_weight, validation_weights
 from ..linalg import cholesky, invert_factor, leave_groups_out
 
 SIGMA_FACTORS = 2.0 ** np.arange(-7, 12)
@@ -43,6 +43,19 @@ class Training(NamedTuple):
         distances = self.distances if len(rows) == len(self.groups) else self.distances[np.ix_(rows, rows)]
         groups = split_if_few(number_groups(self.groups[rows]))
         return Training(distances, self.targets[rows], self.weights[rows], groups)
+
+
+def search_groups(groups: Ints, used: Ints) -> Ints:
+    """The groups of the rows ``used``, with any that holds over a fifth of them cut into runs of consecutive rows.
+
+    Such a group is a family, or a trajectory, that the model must learn from within. Held out whole, it is predicted
+    by no setting, and the search would settle on a constant.
+    """
+    runs = groups * RUNS
+    for group in np.flatnonzero(np.bincount(groups[used]) > max(2, len(used) / RUNS)):
+        rows = np.flatnonzero(groups == group)
+        runs[rows] += np.arange(len(rows)) * RUNS // len(rows)
+    return runs[used]
 
 
 def kernel_values(distances: Floats, sigma: float, squared: bool, out: Floats | None = None) -> Floats:
