@@ -46,22 +46,30 @@ def scratch_folder(parent: Path, claim: str | None = None) -> Iterator[Path]:
         lock.release()
 
 
+def check_writable(path: str | os.PathLike[str]) -> bool:
+    """Refuse a path that cannot be written. Return whether it is for a regular file, and not a pipe or a device."""
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"{path} is a folder: give the name of a file")
+    if Path(path).exists() and not Path(path).is_file():
+        return False
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
+    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise PermissionError(f"cannot write {path}: permission denied")
+    return True
+
+
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path to write to. It replaces ``path`` if the block succeeds, and is removed otherwise.
 
     A link is written through, and a replaced file keeps its permissions. Pipes and devices are written directly.
     """
-    if Path(path).is_dir():
-        raise IsADirectoryError(f"{path} is a folder: give the name of a file")
-    if Path(path).exists() and not Path(path).is_file():
+    if not check_writable(path):
         yield Path(path)
         return
     target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
-    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
-        raise PermissionError(f"cannot write {path}: permission denied")
     with scratch_folder(target.parent) as folder:
         temporary = folder / "partial"
         temporary.touch(exist_ok=False)

@@ -9,8 +9,9 @@ from .. import __version__, workflows
 from ..workflows.loading import BUNDLED
 from ..workflows.representations import ENVIRONMENT, make_featurizer
 from . import options as shared
+from .interrupts import prompt_stop
 from .options import COUNT, REPRESENTATION, grouped
-from .printing import finish, print_results, print_scores, reporting, tell
+from .printing import finish, print_results, print_scores, print_validation, reporting, tell
 
 
 class _Commands(click.Group):
@@ -56,6 +57,7 @@ def featurize(featurizer: str, vector: str | None, output: str | None, **options
     help=f"A bundled model ({', '.join(BUNDLED)}), or a file from `train`.  [default: {BUNDLED[0]}]",
 )
 @shared.streaming
+@shared.decimal
 @reporting()
 def predict(output: str | None, **options: Any) -> None:
     """Predict a property of each structure.
@@ -68,30 +70,35 @@ def predict(output: str | None, **options: Any) -> None:
 
 @main.command()
 @click.argument("table")
-@click.option("--target", metavar="COL", help="The column to learn.  [default: the only column of values]")
 @click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
 @click.option("--model", type=REPRESENTATION, default=ENVIRONMENT, show_default=True, help="The representation.")
 @click.option("--max-sites", type=COUNT, metavar="N", help="The largest cell that a matrix model will take.")
 @shared.learning
 @reporting()
-def train(target: str | None, output: str, **options: Any) -> None:
+def train(target: tuple[str, ...], output: str, **options: Any) -> None:
     """Train a model on a table and save it.
 
     TABLE is CSV, Excel, Parquet or JSON. It holds structures, their paths, or ids to look up in --structures.
     It may also be extended xyz, an ASE database or a DFT code's output, whose keys and energy are columns.
     """
-    summary = workflows.train_model(target=target, output=output, progress=True, **grouped(options))
+    with prompt_stop():
+        summary = workflows.train_model(target=target, output=output, progress=True, **grouped(options))
+    print_validation(summary, options["extensive"])
     finish(summary, f"Trained on {summary.rows - summary.failed:,} structures and wrote {output}.", "were left out")
 
 
 @main.command()
 @click.argument("table", required=False)
-@click.option("--target", metavar="COL", help="The column to learn.  [default: the only column of values]")
 @click.option("--model", type=REPRESENTATION, help=f"The representation.  [default: {ENVIRONMENT}; all without TABLE]")
 @click.option("--folds", type=click.IntRange(min=2), metavar="N", help="Folds of the cross-validation.  [default: 5]")
-@click.option("--plot", metavar="FILE", help="The parity plot: .png, .pdf or .svg.  [default: TABLE's name.parity.png]")
+@click.option("--groups", metavar="COL|system", help="Hold out whole values of a column, or whole chemical systems.")
+@click.option("--fold-column", metavar="COL", help="A column that names each row's fold, or says train or test.")
+@click.option("--test", metavar="TABLE", help="Train on all of the first table, and score this one.")
+@click.option("--plot", metavar="FILE", help="The figure: .png, .pdf or .svg.  [default: TABLE's name.parity.png]")
+@click.option("--unit", metavar="TEXT", multiple=True, help="The figure's unit.  [default: from the target's name]")
 @click.option("-o", "--output", metavar="FILE", help="Also write each row's held-out prediction.")
 @shared.learning
+@shared.cluster
 @reporting()
 def evaluate(table: str | None, model: str | None, seed: int, **options: Any) -> None:
     """Cross-validate on a table, or repeat the paper's experiment.
@@ -104,10 +111,12 @@ def evaluate(table: str | None, model: str | None, seed: int, **options: Any) ->
         results = workflows.evaluate_bundled([model], seed) if model else workflows.evaluate_bundled(seed=seed)
         print_results(results, molecules=model == "coulomb", seed=seed)
         return
-    defaults = {"target": None, "folds": 5, "plot": f"{Path(table).stem}.parity.png", "model": model or ENVIRONMENT}
+    if options["folds"] and (options["fold_column"] or options["test"]):
+        raise click.UsageError("--folds does not go with --fold-column or --test, which fix the folds.")
+    defaults = {"target": None, "plot": f"{Path(table).stem}.parity.png", "model": model or ENVIRONMENT}
     settings: dict[str, Any] = defaults | grouped(options)
     evaluation = workflows.evaluate_table(table, seed=seed, progress=True, **settings)
-    print_scores(evaluation, settings["model"], settings["target"] or "target", settings["folds"])
+    print_scores(evaluation, settings["model"])
     written = " and ".join(settings[name] for name in ("plot", "output") if name in settings)
     finish(evaluation.summary, f"Wrote {written}.", "were left out")
 

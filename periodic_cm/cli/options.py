@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..workflows.representations import NAMES
+from ..workflows.representations import KINDS, NAMES
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -34,16 +34,35 @@ layout = _all(
     click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook."),
     click.option("--sites-as-listed", is_flag=True, help="Take a CIF whose hydrogens or solvent have no positions."),
 )
+decimal = click.option(
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the table leaves it open."
+)
+cluster = _all(
+    click.option("--workers", type=COUNT, metavar="N", help="Compute in N local Dask processes."),
+    click.option("--scheduler", metavar="ADDRESS", help="Compute on a running Dask cluster."),
+)
 streaming = _all(
     click.argument("inputs", metavar="INPUT...", nargs=-1, required=True),
     click.option("-o", "--output", metavar="FILE", help=".csv, .csv.gz, .parquet or .xlsx.  [default: print CSV]"),
     click.option("--keep-columns", is_flag=True, help="Also write a table's other columns."),
     disorder,
     layout,
-    click.option("--workers", type=COUNT, metavar="N", help="Compute in N local Dask processes."),
-    click.option("--scheduler", metavar="ADDRESS", help="Compute on a running Dask cluster."),
+    cluster,
 )
 learning = _all(
+    click.option(
+        "--target",
+        metavar="COL",
+        multiple=True,
+        help="The column to learn. May be repeated.  [default: the only column of values]",
+    ),
+    click.option(
+        "--kind",
+        type=click.Choice(KINDS, case_sensitive=False),
+        help="What the target holds; sites is a number for each atom.  [default: as its cells show]",
+    ),
+    click.option("--with", "columns", metavar="COL", multiple=True, help="A further input. May be repeated."),
+    click.option("--weight", metavar="COL", help="The column that says how much each row counts."),
     click.option(
         "--structures",
         metavar="PATH",
@@ -51,10 +70,11 @@ learning = _all(
         help="A folder, file or quoted glob of structures, joined to the rows by id. May be repeated.",
     ),
     click.option("--extensive", is_flag=True, help="The target grows with the cell, as a total energy does."),
+    click.option("--unrelaxed", is_flag=True, help="Learn to predict from structures that are not yet relaxed."),
     disorder,
     seed,
     layout,
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the table leaves it open."),
+    decimal,
 )
 
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import math
 import re
 import signal
 import sys
@@ -13,17 +14,25 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..workflows.representations import CLASSES, SITES
+
 if TYPE_CHECKING:
     from ..workflows.bundled import Result
-    from ..workflows.evaluation import Evaluation
+    from ..workflows.scores import Evaluation
     from ..workflows.summary import Summary
+    from ..workflows.training import Training
 
 SOME_ROWS_FAILED, FAILED, INTERRUPTED = 1, 2, 130
 
 
+def _safe(text: str) -> str:
+    """Return text without the control characters that a file or its name may hold."""
+    return re.sub("[\0-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
 def tell(message: str) -> None:
-    """Print to stderr, without the control characters that a file or its name may hold."""
-    click.echo(re.sub("[\0-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", message), err=True)
+    """Print to stderr."""
+    click.echo(_safe(message), err=True)
 
 
 class _Notes(logging.Handler):
@@ -78,12 +87,46 @@ def finish(summary: "Summary", done: str | None, fate: str = "failed") -> None:
         sys.exit(SOME_ROWS_FAILED)
 
 
-def print_scores(evaluation: "Evaluation", model: str, target: str, folds: int) -> None:
-    """Print a model's cross-validated errors above the baseline's."""
-    click.echo(f"{target}: {evaluation.summary.rows - evaluation.summary.failed:,} rows, {folds}-fold cross-validation")
-    click.echo(f"{'':<20}{'MAE':>10}{'RMSE':>11}{'R2':>8}")
-    for name, (mae, rmse, r2) in zip([model, "median (baseline)"], evaluation.scores.to_numpy(), strict=True):
-        click.echo(f"{name:<20}{mae:>10.4g}{rmse:>11.4g}{r2:>8.3f}")
+def print_validation(training: "Training", per_atom: bool) -> None:
+    """Print each target's error on held-out training rows, beside that of a constant guess."""
+    for target, error in training.validation_errors.items():
+        baseline = training.baseline_errors[target]
+        if math.isnan(error):
+            text = "too few rows to hold any out for validation"
+        elif training.kind == CLASSES:
+            text = f"validation error {error:.1%} wrong; a constant guess (the commonest class) has {baseline:.1%}"
+        else:
+            text = (
+                f"validation MAE {error:.4g}{' per atom' * per_atom}; a constant guess (the median) has {baseline:.4g}"
+            )
+        click.echo(_safe(f"{target}: {text}"))
+
+
+def _print_class_scores(evaluation: "Evaluation", model: str) -> None:
+    scores = evaluation.scores
+    click.echo(_safe(f"{evaluation.targets[0]}: {scores['count'].iloc[0]:,} rows, {evaluation.method}"))
+    click.echo(f"{'':<22}{'accuracy':>10}{'balanced':>10}{'AUC':>8}")
+    for name, score in zip([model, "commonest (baseline)"], scores.itertuples(), strict=True):
+        click.echo(f"{name:<22}{score.accuracy:>10.3f}{score.balanced_accuracy:>10.3f}{score.auc:>8.3f}")
+    click.echo("\nConfusion matrix: a row for each true class, a column for each predicted one")
+    click.echo(_safe(evaluation.confusion.rename_axis(index=None, columns=None).to_string()))
+
+
+def print_scores(evaluation: "Evaluation", model: str) -> None:
+    """Print a model's held-out scores above the baseline's, for each target."""
+    if evaluation.kind == CLASSES:
+        _print_class_scores(evaluation, model)
+        return
+    scores, raw = evaluation.scores, evaluation.scores_of(evaluation.scored(with_wild=True))
+    for number, target in enumerate(evaluation.targets):
+        ours, whole = scores.iloc[2 * number], raw.iloc[2 * number]
+        size = f"{ours['count']:,.0f} {'sites' if evaluation.kind == SITES else 'rows'}, {evaluation.method}"
+        checks = f"rank correlation {ours['spearman']:.3f}; coverage of 90% intervals {ours['coverage']:.0%}"
+        click.echo(_safe("\n" * bool(number) + f"{target}: {size}; {checks}"))
+        click.echo(f"{'':<20}{'MAE':>10}{'RMSE':>11}{'R2':>8}")
+        lines = {model: ours, "median (baseline)": scores.iloc[2 * number + 1]}
+        for name, score in (lines | ({"with the wild rows": whole} if whole["count"] > ours["count"] else {})).items():
+            click.echo(f"{name:<20}{score['mae']:>10.4g}{score['rmse']:>11.4g} {score['r2']:>7.3f}")
 
 
 def print_results(results: Iterable["Result"], molecules: bool, seed: int) -> None:

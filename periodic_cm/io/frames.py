@@ -198,11 +198,18 @@ def own_name(name: str, taken: Container[str]) -> str:
 
 def _typed(table: _Table, name: str, kind: str, decimal: str | None) -> tuple[np.ndarray, Faults]:
     cells = table.cells[name]
-    if kind == "per_site" or (kind == "columns" and any(isinstance(cell, list | np.ndarray) for cell in cells)):
+    if kind == "per_site" or (
+        kind in ("columns", "any") and any(isinstance(cell, list | np.ndarray) for cell in cells)
+    ):
         return site_cells(cells, table.data.batch.sizes.tolist())
     if kind == "labels":
         return label_cells(cells)
     values, faults = number_cells(cells, decimal, table.semicolons)
+    if kind == "any":
+        words = [str(cells[row]).lower() for row in faults if not is_gap(cells[row])]
+        # Classes repeat. Text that does not is mistyped numbers, such as "1.2 eV".
+        if len(words) > np.isfinite(values).sum() and len(set(words)) <= max(2, len(words) / 2):
+            return label_cells(cells)
     if kind == "columns":
         faults = {row: fault for row, fault in faults.items() if not is_gap(cells[row])}
         if len(faults) > np.isfinite(values).sum():  # among numbers, a stray word is a fault and no category
@@ -218,6 +225,7 @@ def _labelled(
     repeats: bool = False,
     outputs: Sequence[Path | None] = (),
     objects: bool = False,
+    target_kind: str = "numbers",
 ) -> Dataset:
     path, layout = Path(table).expanduser(), layout or Layout()
     kind_of = {
@@ -232,7 +240,8 @@ def _labelled(
     frame, errors = read.data.frame, dict[int, str]()
     targets = [name for name in read.cells if kind_of.get(name, "targets") == "targets"]
     for name, cells in read.cells.items():
-        frame[own_name(name, frame.columns)], faults = _typed(read, name, kind_of.get(name, "targets"), layout.decimal)
+        kind = target_kind if name in targets else kind_of[name]
+        frame[own_name(name, frame.columns)], faults = _typed(read, name, kind, layout.decimal)
         for row, fault in faults.items():
             if not (name in targets and is_gap(cells[row]) and not all(is_gap(read.cells[t][row]) for t in targets)):
                 errors.setdefault(row, f"{excerpt(read.titles[name])} in row {read.places[row]} {fault}")
@@ -244,6 +253,7 @@ def read_dataset(
     table: PathLike,
     targets: Sequence[str] | None = (),
     *,
+    target_kind: str = "numbers",
     numbers: Sequence[str] = (),
     labels: Sequence[str] = (),
     per_site: Sequence[str] = (),
@@ -259,6 +269,7 @@ def read_dataset(
         table, structures, layout: As in ``read_table``.
         targets: Numbers with gaps, which become NaN. A row needs at least one. ``None`` is the table's only column
             besides its structures and ids.
+        target_kind: Reads the targets as ``"labels"`` or ``"per_site"`` instead, or as ``"any"`` of the three.
         numbers: Numbers that every row needs, such as weights.
         labels: Classes or groups that every row needs: text, or booleans if all are true or false.
         per_site: An array for each row, with NaN for a site whose value is unknown.
@@ -275,7 +286,7 @@ def read_dataset(
         InputError: If the table as a whole cannot be used.
     """
     kinds = {"targets": targets, "numbers": numbers, "labels": labels, "per_site": per_site, "columns": columns}
-    return _labelled(table, kinds, structures, layout, repeats, outputs)
+    return _labelled(table, kinds, structures, layout, repeats, outputs, target_kind=target_kind)
 
 
 def read_table(

@@ -3,6 +3,9 @@ from .cluster import Cluster as Cluster
 from .download import save_materials_project as save_materials_project
 from .evaluation import evaluate_table as evaluate_table
 from .features import featurize_files as featurize_files
+from .figures import learning_curve as learning_curve
+from .figures import plot_learning_curve as plot_learning_curve
+from .figures import plot_map as plot_map
 from .loading import load_model as load_model
 from .prediction import predict_files as predict_files
 from .summary import Summary as Summary

@@ -2,18 +2,23 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..geometry.batch import Batch
-from ..io.sources import Inputs, Layout, PathLike
+from ..io.sources import Inputs, Layout, PathLike, as_paths
+from ..io.structures.entries import Entry
+from .answers import answers, leading_columns, metadata_of, number_columns, with_every_row
 from .cluster import Cluster
+from .further_columns import read_columns, require_columns
 from .loading import load_model, model_path
 from .representations import first_step
-from .rows import explained
+from .rows import explained, typed_column
 from .streaming import Values, run_job
 from .summary import Summary
 
@@ -24,26 +29,44 @@ _NO_LATTICE = "the structure has no lattice, and the model knows only crystals; 
 _IF_TOO_LARGE = "The model has no room for it; train one that has, or use the environment model."
 
 
-def _metadata(model: Any) -> dict[str, Any]:
-    metadata = getattr(model, "metadata_", None)
-    return metadata if isinstance(metadata, dict) else {}
-
-
 @dataclass
 class _Predict:
     model: Any
 
     def __call__(self, batch: Batch) -> Values:
-        values, reader = np.zeros((len(batch), 2)), first_step(self.model)
-        if _metadata(self.model).get("only_crystals") is True:
+        return self.values(batch, None)
+
+    def values(self, batch: Batch, columns: pd.DataFrame | None) -> Values:
+        model, reader = self.model, first_step(self.model)
+        if metadata_of(model).get("only_crystals") is True:
             batch = batch.rejecting(dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), _NO_LATTICE))
-        errors = explained(reader.bad_rows(batch), batch, reader, _IF_TOO_LARGE)
-        if rows := [row for row in range(len(batch)) if row not in errors]:
-            values[rows] = np.column_stack(self.model.predict(batch.take(rows), return_std=True))
-        return Values(values.ravel(), np.full(len(batch), 2), errors)
+        found = reader.bad_rows(batch) if columns is None else reader.bad_rows(batch, columns)
+        errors = explained(found, batch, reader, _IF_TOO_LARGE)
+        rows = np.setdiff1d(np.arange(len(batch)), list(errors)).astype(int)
+        X: Any = batch.take(rows)
+        if columns is not None and len(rows):
+            X = model.describe(X, columns.iloc[rows])
+        table = with_every_row(answers(model, X), rows, len(batch))
+        numbers = table[self.labels(0)].to_numpy(float)
+        before = {name: typed_column(table[name]) for name in leading_columns(model)}
+        lengths, after = np.full(len(table), numbers.shape[1]), {"note": typed_column(table["note"])}
+        return Values(numbers.ravel(), lengths, errors, 0, before, after, table.index.to_numpy())
 
     def labels(self, sites: int) -> list[str]:
-        return ["prediction", "std"]
+        return number_columns(self.model)
+
+
+@dataclass
+class _PredictWithColumns(_Predict):
+    decimal: str | None
+    entries: Sequence[Entry] = ()
+
+    def with_cells(self, entries: Sequence[Entry]) -> "_PredictWithColumns":
+        return replace(self, entries=entries)
+
+    def __call__(self, batch: Batch) -> Values:
+        columns, errors = read_columns(self.entries, self.model, self.decimal)
+        return self.values(batch.rejecting(errors), columns)
 
 
 def predict_files(
@@ -57,7 +80,10 @@ def predict_files(
     cluster: Cluster | None = None,
     progress: bool = False,
 ) -> Summary:
-    """Write ``source``, ``formula``, ``prediction``, ``std`` and ``error`` for each structure.
+    """Write ``source``, ``formula``, ``prediction``, ``std``, ``error`` and ``note`` for each structure.
+
+    Several targets get ``prediction_NAME`` and ``std_NAME`` each, and classes ``p_CLASS`` in place of ``std``. A
+    per-site model gives a row for each site. Further columns that the model needs are read from the inputs.
 
     Args:
         model: A fitted model, its file, or the name of a bundled one. ``None`` is ``"formation_energy"``.
@@ -67,12 +93,15 @@ def predict_files(
     """
     file = model_path(model) if isinstance(model, str | os.PathLike) else None
     model = load_model(file) if file or model is None else deepcopy(model)
-    if hasattr(model, "steps") and np.ndim(getattr(model[-1], "dual_coef_", ())) > 1:
-        raise ValueError("the model has several targets; call its predict method, or train one model for each")
-    if description := _metadata(model).get("description"):
+    if description := metadata_of(model).get("description"):
         logger.info("Model: %s", description)
     if disorder is not None:
         first_step(model).set_params(disorder=disorder)
     if cluster is not None:
         model.set_params(**{name: 1 for name in model.get_params() if name.endswith("n_jobs")})
-    return run_job(_Predict(model), inputs, output, layout, cluster, [file], progress, keep_columns)
+    job = _Predict(model)
+    if names := getattr(model, "columns_", None):
+        inputs = as_paths(inputs)
+        require_columns(inputs, layout, names)
+        job = _PredictWithColumns(model, layout.decimal if layout else None)
+    return run_job(job, inputs, output, layout, cluster, [file], progress, keep_columns)

@@ -8,6 +8,7 @@ from ..featurizers.registry import STRUCTURE_FEATURIZERS, featurizer_class
 
 ENVIRONMENT = "environment"
 NAMES = tuple(STRUCTURE_FEATURIZERS)
+KINDS = NUMBERS, CLASSES, SITES = "numbers", "classes", "sites"
 
 
 def make_featurizer(name: str, **options: Any) -> Any:
@@ -19,12 +20,30 @@ def make_featurizer(name: str, **options: Any) -> Any:
     return featurizer.set_params(**given)
 
 
-def make_model(name: str, disorder: str = "error", extensive: bool = False, seed: int = 0) -> Any:
-    """Return an unfitted model from structures to a property: ``CrystalRegressor``, or a matrix with ``KRR``."""
+def make_model(
+    name: str,
+    disorder: str = "error",
+    extensive: bool = False,
+    seed: int = 0,
+    unrelaxed: bool = False,
+    kind: str = NUMBERS,
+) -> Any:
+    """Return an unfitted model from structures to targets of one of the ``KINDS``."""
+    if extensive and kind != NUMBERS:
+        raise ValueError(f"the extensive option is for one number for each structure, and the target holds {kind}")
+    if unrelaxed and kind == SITES:
+        raise ValueError("the unrelaxed option is not for a target that has a value for each site")
     if name == ENVIRONMENT:
-        return periodic_cm.CrystalRegressor(disorder=disorder, extensive=extensive, random_state=seed, pbar=False)
+        options: dict[str, Any] = {"disorder": disorder, "unrelaxed": unrelaxed, "random_state": seed, "pbar": False}
+        if kind == CLASSES:
+            return periodic_cm.CrystalClassifier(**options)
+        return periodic_cm.CrystalRegressor(extensive=extensive, per_site=kind == SITES, **options)
     if extensive:
         raise ValueError(f"only the {ENVIRONMENT} model has the extensive option; or give a target per atom")
+    if unrelaxed:
+        raise ValueError(f"only the {ENVIRONMENT} model has the unrelaxed option")
+    if kind != NUMBERS:
+        raise ValueError(f"only the {ENVIRONMENT} model learns a target that holds {kind}")
     from sklearn.pipeline import make_pipeline
 
     return make_pipeline(make_featurizer(name, disorder=disorder), periodic_cm.KRR())

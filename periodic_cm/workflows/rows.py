@@ -38,8 +38,23 @@ def result_table(
     values: np.ndarray,
     with_ids: bool,
     kept: Mapping[str, Any] | None = None,
+    last: Mapping[str, Any] | None = None,
 ) -> pa.Table:
-    """Lay out ``source``, perhaps ``id``, ``formula``, kept columns, the values and ``error``. NaN is an empty cell."""
+    """Lay out ``source``, perhaps ``id``, ``formula``, ``kept``, the values, ``error`` and ``last``. NaN is empty."""
     leading = {name: text[name] for name in TEXT_COLUMNS[:3] if with_ids or name != "id"} | dict(kept or {})
     numbers = [pa.array(column, from_pandas=True) for column in np.ascontiguousarray(values.T)]
-    return pa.table([*leading.values(), *numbers, text["error"]], [*leading, *labels, "error"])
+    trailing = {"error": text["error"], **(last or {})}
+    return pa.table([*leading.values(), *numbers, *trailing.values()], [*leading, *labels, *trailing])
+
+
+def typed_column(cells: pd.Series) -> pa.Array:
+    """Return a column of numbers or of text for writing. Its type does not depend on its cells."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return pa.array(cells, from_pandas=True)
+    return pa.array([printable(cell) or None if isinstance(cell, str) else None for cell in cells], pa.string())
+
+
+def row_name(frame: pd.DataFrame, row: int) -> str:
+    """Name a row, given by position, for a message."""
+    source, name = frame["source"].iloc[row], frame["id"].iloc[row]
+    return f"{source} ({name})" if isinstance(name, str) and name not in source else str(source)

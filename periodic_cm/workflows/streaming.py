@@ -6,10 +6,10 @@ from those at the end, when its width is known. On a cluster the folder outlives
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import joblib
 import numpy as np
@@ -34,15 +34,24 @@ CHUNK_ROWS = 1000
 CHUNK_CHARACTERS = 2**20
 BLOCK_VALUES = 2**22  # numbers held at once while writing
 BLOCK_ROWS = 16_000
+_SIDES = "before", "after"
 
 
 class Values(NamedTuple):
-    """The rows' numbers end to end, perhaps without trailing zeros; their counts; errors; and the largest cell."""
+    """The rows' numbers end to end, perhaps without trailing zeros; their counts; errors; and the largest cell.
+
+    Attributes:
+        before, after: Columns of any type, to stand before the numbers and after ``error``.
+        owners: Each row's structure, if a structure can have several rows. ``errors`` are by structure.
+    """
 
     numbers: np.ndarray
     lengths: np.ndarray
     errors: dict[int, str]
     sites: int = 0
+    before: Mapping[str, pa.Array] = {}
+    after: Mapping[str, pa.Array] = {}
+    owners: np.ndarray | None = None
 
 
 class Job(Protocol):
@@ -53,6 +62,14 @@ class Job(Protocol):
 
     def labels(self, sites: int) -> list[str]:
         """Name the numbers, given the largest cell of all chunks."""
+
+
+@runtime_checkable
+class ReadsCells(Protocol):
+    """A job that also needs a table's other cells."""
+
+    def with_cells(self, entries: Sequence[Entry]) -> Job:
+        """Return the job for one chunk of parsed entries."""
 
 
 class _Task(NamedTuple):
@@ -78,13 +95,14 @@ def compute_chunk(task: _Task, entries: list[Entry]) -> bytes:
     """Parse and compute one chunk, into an Arrow stream."""
     entries = [entry.parsed(task.sites_as_listed) for entry in entries]
     data = dataset_of(entries)
-    values = task.job(data.batch)
+    values = (task.job.with_cells(entries) if isinstance(task.job, ReadsCells) else task.job)(data.batch)
     kept = pa.array(list(map(kept_cells, entries)) if task.keep_columns else ["{}"] * len(entries), pa.large_string())
     numbers = pa.LargeListArray.from_arrays(np.append(0, values.lengths.cumsum()), values.numbers)
-    table = pa.table(
-        text_columns(data.rejecting(values.errors).frame) | {"values": numbers, "kept": kept},
-        metadata={"sites": str(values.sites)},
-    )
+    columns = text_columns(data.rejecting(values.errors).frame) | {"kept": kept}
+    if values.owners is not None:
+        columns = {name: column.take(values.owners) for name, column in columns.items()}
+    columns |= {f"{side} {name}": column for side in _SIDES for name, column in getattr(values, side).items()}
+    table = pa.table(columns | {"values": numbers}, metadata={"sites": str(values.sites)})
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
@@ -106,8 +124,15 @@ def _blocks(
         values = np.zeros((len(rows), len(labels)), order="F")  # as the columns are written
         values[np.arange(len(labels)) < lists.value_lengths().to_numpy()[:, None]] = lists.flatten().to_numpy()
         values[rows["error"].is_valid().to_numpy()] = np.nan
-        kept = kept_columns(types, rows["kept"].to_pylist(), {*TEXT_COLUMNS, *labels}) if types else None
-        table = result_table({name: rows[name] for name in TEXT_COLUMNS}, labels, values, with_ids, kept)
+        before, after = (
+            {name.split(" ", 1)[1]: rows[name] for name in rows.column_names if name.startswith(side)}
+            for side in _SIDES
+        )
+        taken = {*TEXT_COLUMNS, *labels, *before, *after}
+        kept = kept_columns(types, rows["kept"].to_pylist(), taken) if types else {}
+        table = result_table(
+            {name: rows[name] for name in TEXT_COLUMNS}, labels, values, with_ids, kept | before, after
+        )
         return table.replace_schema_metadata({KEY: record} if record else None)
 
     held = None
@@ -156,6 +181,7 @@ def run_job(
     check_width(path, len(TEXT_COLUMNS) + len(job.labels(0)))
     layout = layout or Layout()
     task, types = _Task(job, layout.sites_as_listed, keep_columns), dict[str, set[type]]()
+    with_cells = keep_columns or isinstance(job, ReadsCells)
 
     def entries() -> Iterator[Entry]:
         for file in expand(given):
@@ -163,7 +189,7 @@ def run_job(
             for entry in file_entries(file, layout):
                 if entry.path is not file:
                     check_not_input(path, [entry.path])
-                yield entry if keep_columns else Entry(*entry[:5])
+                yield entry if with_cells else Entry(*entry[:5])
 
     def unfinished(folder: Path) -> Iterator[tuple[Path, list[Entry]]]:
         # A result is named after all that decides it, so a resumed run never takes over a stale one.

@@ -1,7 +1,10 @@
 """What became of a job's rows."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+logger = logging.getLogger(__name__)
 
 MAX_EXAMPLES = 20
 
@@ -14,6 +17,7 @@ class Summary:
     failed: int = 0
     examples: list[tuple[str, str]] = field(default_factory=list)
     resumed: int = 0  # rows taken over from an interrupted run
+    notes: list[str] = field(default_factory=list)  # remarks on the table as a whole
 
     def add(self, sources: Iterable[str], errors: Iterable[str | None], limit: int | None = MAX_EXAMPLES) -> "Summary":
         """Count more rows."""
@@ -24,3 +28,9 @@ class Summary:
                 if limit is None or len(self.examples) < limit:
                     self.examples.append((source, error))
         return self
+
+    def remark(self, notes: Iterable[str]) -> None:
+        """Keep and log some remarks."""
+        for note in notes:
+            self.notes.append(note)
+            logger.warning("%s", note)

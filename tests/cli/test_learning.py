@@ -3,16 +3,14 @@
 import os
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-import periodic_cm
 from periodic_cm import workflows
-from periodic_cm.workflows import load_model, representations
+from periodic_cm.workflows import load_model
 
 from ..io.samples import MIXED, ROCK_SALT, WATER, poscar, text_of, triclinic, write
 
@@ -22,9 +20,7 @@ LEARN = "t.xlsx --structures cifs --target density"
 
 
 @pytest.fixture(autouse=True)
-def files(tmp_path, monkeypatch):
-    quick = partial(periodic_cm.CrystalRegressor, n_metrics=1, n_steps=5)
-    monkeypatch.setattr(representations, "periodic_cm", SimpleNamespace(CrystalRegressor=quick, KRR=periodic_cm.KRR))
+def files(tmp_path, quick):
     for name, crystal in CRYSTALS.items():
         write(tmp_path / "cifs" / f"{name}.cif", text_of(crystal, "cif"))
     pd.DataFrame(reversed(DENSITIES.items()), columns=["Sample", "Density"]).to_excel(tmp_path / "t.xlsx", index=False)
@@ -36,7 +32,7 @@ def test_train_then_predict(run, option, kind):
     result = run("predict cifs --model model.npz")
     table, model = result.table(), load_model("model.npz")
     assert kind in [base.__name__ for base in type(model).__mro__]
-    assert table.columns.tolist() == ["source", "formula", "prediction", "std", "error"]
+    assert table.columns.tolist() == ["source", "formula", "prediction", "std", "error", "note"]
     assert np.corrcoef(table.prediction, list(DENSITIES.values()))[0, 1] > 0.95  # joined by id, not by order
     assert table.prediction.tolist() == pytest.approx(model.predict(list(CRYSTALS.values())), rel=1e-4)
     assert "density, learned from 24 structures of t.xlsx" in result.stderr

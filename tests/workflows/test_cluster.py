@@ -17,7 +17,7 @@ from periodic_cm import KRR, SineMatrix, StructureError
 from periodic_cm.cli import main
 from periodic_cm.featurizers.partitions import predict_partitions
 from periodic_cm.io import InputError
-from periodic_cm.workflows import Cluster, featurize_files, predict_files, streaming
+from periodic_cm.workflows import Cluster, evaluate_table, featurize_files, predict_files, streaming
 
 from ..io.samples import text_of, triclinic
 
@@ -212,3 +212,9 @@ def test_workers_option_starts_its_own_cluster():
     line = ["featurize", "t.csv", "--featurizer", "sine", "-o", "out.parquet", "--workers", "1"]
     assert "1 of 41 rows failed" in CliRunner().invoke(main, line, catch_exceptions=False).stderr
     assert_as_local("out.parquet")
+
+
+def test_folds_on_the_cluster_equal_local_ones(cluster):
+    FRAME.assign(structure=[text_of(crystal, "poscar") for crystal in CRYSTALS]).to_csv("y.csv", index=False)
+    remote, local = (evaluate_table("y.csv", "y", model="sine", folds=3, cluster=where) for where in (cluster, None))
+    pd.testing.assert_frame_equal(remote.rows, local.rows, rtol=1e-6)
