@@ -3,10 +3,11 @@
 import hashlib
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from periodic_cm import CrystalRegressor
@@ -14,7 +15,7 @@ from periodic_cm.atomic import atomic_path
 from periodic_cm.core.compiled import Floats
 from periodic_cm.geometry.batch import Batch
 from periodic_cm.io import read_dataset
-from periodic_cm.screening.compositions import SYMBOLS, atomic_fractions
+from periodic_cm.screening.compositions import SYMBOLS, Compositions, atomic_fractions
 from periodic_cm.screening.hull import Hull
 from periodic_cm.workflows.loading import FOLDER, hull_path
 
@@ -37,6 +38,11 @@ class Recipe(NamedTuple):
     quantity: str
     unit: str
 
+    def values(self, frame: pd.DataFrame) -> Floats:
+        """The table's labels in the model's unit."""
+        values = frame[self.column].to_numpy(float)
+        return 10**values if self.column.startswith("log10") else values
+
 
 RECIPES = {
     "formation_energy": Recipe("mp_rebuilt", "e_form", "formation energy", "eV/atom"),
@@ -46,9 +52,9 @@ RECIPES = {
 }
 
 
-def chemical_systems(batch: Batch) -> NDArray[np.str_]:
+def chemical_systems(compositions: Compositions) -> NDArray[np.str_]:
     """Each row's elements in alphabetical order, such as ``O-Sr-Ti``."""
-    fractions = atomic_fractions(batch)
+    fractions = atomic_fractions(compositions)
     rows = np.split(fractions.indices, fractions.indptr[1:-1])
     return np.array(["-".join(sorted(SYMBOLS[column] for column in row)) for row in rows])
 
@@ -59,21 +65,14 @@ def held_out(systems: NDArray[np.str_]) -> NDArray[np.bool_]:
     return (hashes % 100 < HELD_OUT_PERCENT) & (np.char.count(systems, "-") > 0)
 
 
-def labelled(name: str, data: Path) -> tuple[Batch, Floats]:
-    """The crystals whose property is known, and its values in the model's unit."""
+def split(name: str, data: Path, most: int | None) -> tuple[Batch, Floats, Batch]:
+    """Of the labelled crystals that a model takes, or a random ``most``: those to train on, their values, the rest."""
     recipe = RECIPES[name]
     batch, frame = read_dataset(data / f"{recipe.table}.parquet", [recipe.column]).usable()
-    values = frame[recipe.column].to_numpy(float)
-    return batch, 10**values if recipe.column.startswith("log10") else values
-
-
-def training_rows(name: str, data: Path, most: int | None) -> tuple[Batch, Floats]:
-    """The crystals of the training systems that a model can take, or a random ``most`` of them, and their values."""
-    batch, values = labelled(name, data)
-    rows = np.flatnonzero(~held_out(chemical_systems(batch)))
-    rows = np.sort(np.random.default_rng(0).permutation(rows)[:most])
+    rows = np.sort(np.random.default_rng(0).permutation(len(batch))[:most])
     rows = np.delete(rows, list(CrystalRegressor(unrelaxed=True).bad_rows(batch.take(rows))))
-    return batch.take(rows), values[rows]
+    held = held_out(chemical_systems(batch))[rows]
+    return batch.take(rows[~held]), recipe.values(frame)[rows[~held]], batch.take(rows[held])
 
 
 def train(name: str, batch: Batch, values: Floats, folder: Path, epochs: int | None, jobs: int | None) -> None:
@@ -97,12 +96,21 @@ def train(name: str, batch: Batch, values: Floats, folder: Path, epochs: int | N
     click.echo(f"{name}: validation error {model.validation_error_:.4g} {recipe.unit}, transform: {transform}")
 
 
-def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None) -> None:
-    """Write the hull of the model's own predictions, and its mean distance from the hull of the labels."""
-    predicted = CrystalRegressor.load(folder / "formation_energy.npz").set_params(n_jobs=jobs).predict(batch)
-    hull, sample = Hull(batch, predicted).reduce(), batch.take(np.random.default_rng(0).permutation(len(batch))[:3000])
-    error = np.abs(hull.energy(sample) - Hull(batch, values).energy(sample)).mean()
-    numbers, entries = hull.to_arrays()
+def _stacked(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    width = max(part.shape[1] for part in parts)
+    return np.vstack([np.pad(part, [(0, 0), (width - part.shape[1], 0)]) for part in parts])
+
+
+def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None, others: Batch | None = None) -> None:
+    """Write the hull of the model's own predictions, and its mean distance from the hull of the labels.
+
+    The ``others`` are reduced apart, so that dropping their systems' entries leaves the hull of the training crystals.
+    """
+    model = CrystalRegressor.load(folder / "formation_energy.npz").set_params(n_jobs=jobs)
+    hulls = [Hull(part, model.predict(part)).reduce() for part in (batch, others) if part]
+    sample = batch.take(np.random.default_rng(0).permutation(len(batch))[:3000])
+    error = np.abs(hulls[0].energy(sample) - Hull(batch, values).energy(sample)).mean()
+    numbers, entries = (_stacked(list(parts)) for parts in zip(*(hull.to_arrays() for hull in hulls), strict=True))
     with atomic_path(hull_path(folder / "formation_energy.npz")) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, numbers=numbers, values=entries, error=error)
     click.echo(f"{HULL}: {len(numbers):,} stable entries, {error:.4f} eV/atom from the hull of the labels")
@@ -114,9 +122,16 @@ def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None) -> 
 @click.option("--epochs", type=click.IntRange(1), help="Passes over the data.  [default: by its size]")
 @click.option("--jobs", type=click.IntRange(1), help="Threads.  [default: all cores]")
 @click.option("--rows", type=click.IntRange(2), help="Train on a random sample of this many rows.")
+@click.option("--whole-hull", is_flag=True, help="Add the predictions for the held-out crystals to the hull.")
 @click.option("-o", "folder", default=FOLDER, type=click.Path(file_okay=False, path_type=Path), help="Folder.")
 def main(
-    names: tuple[str, ...], data: Path, epochs: int | None, jobs: int | None, rows: int | None, folder: Path
+    names: tuple[str, ...],
+    data: Path,
+    epochs: int | None,
+    jobs: int | None,
+    rows: int | None,
+    whole_hull: bool,
+    folder: Path,
 ) -> None:
     """Rebuild the named models, or all four, from mp_rebuilt.parquet and elastic_rebuilt.parquet.
 
@@ -126,11 +141,11 @@ def main(
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     folder.mkdir(parents=True, exist_ok=True)
     for name in names or RECIPES:
-        batch, values = training_rows("formation_energy" if name == HULL else name, data, rows)
+        batch, values, others = split("formation_energy" if name == HULL else name, data, rows)
         if name != HULL:
             train(name, batch, values, folder, epochs, jobs)
         if name in ("formation_energy", HULL):
-            write_hull(batch, values, folder, jobs)
+            write_hull(batch, values, folder, jobs, others if whole_hull else None)
     for path in sorted(folder.glob("*.npz")):
         click.echo(f"{path}: {path.stat().st_size / 1e6:.2f} MB")
 

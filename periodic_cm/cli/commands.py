@@ -12,6 +12,7 @@ from . import options as shared
 from .interrupts import prompt_stop
 from .options import COUNT, REPRESENTATION, grouped
 from .printing import finish, print_results, print_scores, print_validation, reporting, tell
+from .screen import screen
 
 
 class _Commands(click.Group):
@@ -29,6 +30,9 @@ def main() -> None:
     \b
     Exit status: 0 if all is well, 1 if some rows failed and the rest were done, 2 if nothing was done.
     """
+
+
+main.add_command(screen)
 
 
 @main.command()

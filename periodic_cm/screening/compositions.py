@@ -1,6 +1,7 @@
 """Compositions as one sparse table of atomic fractions: a row for each, and the column Z − 1 for each element."""
 
 from collections.abc import Iterable
+from itertools import count
 from typing import TypeAlias
 
 import numpy as np
@@ -15,7 +16,8 @@ Compositions: TypeAlias = Batch | sparse.csr_array | Iterable[str | Composition]
 SYMBOLS = [Element.from_Z(z).symbol for z in range(1, ELEMENTS + 1)]
 
 
-def _batch_amounts(batch: Batch) -> sparse.coo_array:
+def batch_amounts(batch: Batch) -> sparse.coo_array:
+    """The atoms of each element in each row's cell, counting occupancy."""
     rows, ordered = np.repeat(np.arange(len(batch)), batch.sizes), np.ones(len(batch.charges), bool)
     ordered[list(batch.mixtures)] = False
     mixed = np.reshape([(rows[site], *pair) for site, pairs in batch.mixtures.items() for pair in pairs], (-1, 3))
@@ -33,8 +35,9 @@ def _parse(formula: str | Composition, row: int) -> list[tuple[int, float]]:
     return amounts
 
 
-def _formula_amounts(formulas: Iterable[str | Composition]) -> sparse.coo_array:
-    parsed = [_parse(formula, row) for row, formula in enumerate([formulas] if isinstance(formulas, str) else formulas)]
+def formula_amounts(formulas: Iterable[str | Composition], places: Iterable[int] | None = None) -> sparse.coo_array:
+    """The atoms of each element in each formula. ``places`` are the rows' numbers in errors."""
+    parsed = list(map(_parse, [formulas] if isinstance(formulas, str) else formulas, places or count()))
     rows = np.repeat(np.arange(len(parsed)), np.array([len(pairs) for pairs in parsed], int))
     columns, amounts = np.reshape([pair for pairs in parsed for pair in pairs], (-1, 2)).T
     return sparse.coo_array((amounts, (rows, columns.astype(int))), (len(parsed), ELEMENTS))
@@ -43,11 +46,11 @@ def _formula_amounts(formulas: Iterable[str | Composition]) -> sparse.coo_array:
 def atomic_fractions(compositions: Compositions) -> sparse.csr_array:
     """The fractions of formulas, of a batch's rows, or of a sparse table of amounts. A batch's bad row is empty."""
     if isinstance(compositions, Batch):
-        table = sparse.csr_array(_batch_amounts(compositions))
+        table = sparse.csr_array(batch_amounts(compositions))
     elif sparse.issparse(compositions):
         table = sparse.csr_array(compositions, dtype=float, copy=True)
     else:
-        table = sparse.csr_array(_formula_amounts(compositions))
+        table = sparse.csr_array(formula_amounts(compositions))
     table.sum_duplicates()
     table.eliminate_zeros()
     table.data /= np.repeat(table.sum(axis=1), np.diff(table.indptr))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..core.blocks import blocks_holding
+from ..core.compiled import Ints
 from ..geometry.batch import Batch, Mixture
 from .compositions import SYMBOLS, atomic_fractions
 
@@ -75,10 +76,14 @@ class Substitutions:
     def __len__(self) -> int:
         return int(self._starts[-1])
 
+    def parents(self, rows: Ints) -> Ints:
+        """The positions of some candidates' prototypes."""
+        return np.searchsorted(self._starts, rows, side="right") - 1
+
     def block(self, start: int, stop: int) -> tuple[Batch, list[str]]:
         """Make the candidates ``start:stop``, and their sources."""
         rows = np.arange(*slice(start, stop).indices(len(self)))
-        parents = np.searchsorted(self._starts, rows, side="right") - 1
+        parents = self.parents(rows)
         batch, remainders = self._prototypes.take(parents), rows - self._starts[parents]
         owners, original = np.repeat(np.arange(len(rows)), batch.sizes), batch.charges.copy()
         labels, chosen = np.full(len(rows), "", object), {}

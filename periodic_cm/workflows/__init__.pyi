@@ -8,5 +8,6 @@ from .figures import plot_learning_curve as plot_learning_curve
 from .figures import plot_map as plot_map
 from .loading import load_model as load_model
 from .prediction import predict_files as predict_files
+from .screening import screen_files as screen_files
 from .summary import Summary as Summary
 from .training import train_model as train_model

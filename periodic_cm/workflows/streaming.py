@@ -6,10 +6,10 @@ from those at the end, when its width is known. On a cluster the folder outlives
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import joblib
 import numpy as np
@@ -109,7 +109,8 @@ def compute_chunk(task: _Task, entries: list[Entry]) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _load(path: Path) -> pa.Table:
+def load_chunk(path: Path) -> pa.Table:
+    """Read a file of results."""
     return pa.ipc.open_stream(path.read_bytes()).read_all()
 
 
@@ -137,7 +138,7 @@ def _blocks(
 
     held = None
     for file in files:
-        held = _load(file) if held is None else pa.concat_tables([held, _load(file)])
+        held = load_chunk(file) if held is None else pa.concat_tables([held, load_chunk(file)])
         while len(held) >= size:
             yield padded(held.slice(0, size))
             held = held.slice(size)
@@ -146,7 +147,8 @@ def _blocks(
 
 
 @contextmanager
-def _scratch(output: Path | None, resumable: bool) -> Iterator[Path]:
+def results_folder(output: Path | None, resumable: bool) -> Iterator[Path]:
+    """Yield a folder for the chunks' results, and remove it afterwards. A resumable one outlives a failure."""
     if output is None or not resumable:
         # Beside the output, because the system's temporary folder may be in memory.
         with scratch_folder(output.resolve().parent if output else Path(tempfile.gettempdir())) as folder:
@@ -157,6 +159,60 @@ def _scratch(output: Path | None, resumable: bool) -> Iterator[Path]:
             folder.mkdir(exist_ok=True)
             yield folder
             shutil.rmtree(folder)
+
+
+def entry_chunks(inputs: Inputs, layout: Layout, output: Path | None, with_cells: bool) -> Iterator[list[Entry]]:
+    """Yield the inputs' entries in chunks, and refuse a file that is the output."""
+
+    def entries() -> Iterator[Entry]:
+        for file in expand(inputs):
+            check_not_input(output, [file])
+            for entry in file_entries(file, layout):
+                if entry.path is not file:
+                    check_not_input(output, [entry.path])
+                yield entry if with_cells else Entry(*entry[:5])
+
+    return _chunks(entries())
+
+
+def compute_chunks(
+    compute: Callable[[Any, Any], bytes],
+    task: Any,
+    chunks: Iterable[Sized],
+    folder: Path,
+    cluster: Cluster | None,
+    summary: Summary,
+    progress: bool,
+) -> list[Path]:
+    """Return a file for each chunk, with the Arrow stream ``compute(task, chunk)``. Count the rows taken over."""
+    files: list[Path] = []
+
+    def unfinished() -> Iterator[tuple[Path, Sized]]:
+        # A result is named after all that decides it, so a resumed run never takes over a stale one.
+        settings = cluster and joblib.hash((__version__, task))
+        for number, chunk in enumerate(chunks):
+            digest = cluster and joblib.hash((settings, chunk), "sha1")
+            files.append(folder / f"{number}-{digest}.arrow")
+            if files[-1].exists():
+                summary.resumed += len(chunk)
+                bar.update(len(chunk))
+            else:
+                yield files[-1], chunk
+
+    with tqdm(unit=" structures", disable=None if progress else True, delay=2, leave=False) as bar:
+        if cluster is None:
+            for file, chunk in unfinished():
+                file.write_bytes(compute(task, chunk))
+                bar.update(len(chunk))
+        else:
+            with map_on_cluster(cluster, compute, task, unfinished()) as results:
+                for file, result in results:
+                    with atomic_path(file) as temporary:
+                        temporary.write_bytes(result)
+                    bar.update(len(pa.ipc.open_stream(result).read_all()))
+    if not files:
+        raise InputError("the inputs hold no files")
+    return files
 
 
 def run_job(
@@ -177,49 +233,17 @@ def run_job(
     if cluster is not None and path is None:
         raise InputError("a cluster writes a folder of Parquet parts; name it with -o")
     check_not_input(path, [*given, *other_inputs])
-    summary, files, sites, with_ids = Summary(), [], 0, False
+    summary, sites, with_ids = Summary(), 0, False
     check_width(path, len(TEXT_COLUMNS) + len(job.labels(0)))
     layout = layout or Layout()
     task, types = _Task(job, layout.sites_as_listed, keep_columns), dict[str, set[type]]()
     with_cells = keep_columns or isinstance(job, ReadsCells)
-
-    def entries() -> Iterator[Entry]:
-        for file in expand(given):
-            check_not_input(path, [file])
-            for entry in file_entries(file, layout):
-                if entry.path is not file:
-                    check_not_input(path, [entry.path])
-                yield entry if with_cells else Entry(*entry[:5])
-
-    def unfinished(folder: Path) -> Iterator[tuple[Path, list[Entry]]]:
-        # A result is named after all that decides it, so a resumed run never takes over a stale one.
-        settings = cluster and joblib.hash((__version__, task))
-        for number, chunk in enumerate(_chunks(entries())):
-            digest = cluster and joblib.hash((settings, chunk), "sha1")
-            files.append(folder / f"{number}-{digest}.arrow")
-            if files[-1].exists():
-                summary.resumed += len(chunk)
-                bar.update(len(chunk))
-            else:
-                yield files[-1], chunk
-
     with ExitStack() as stack:
         write = stack.enter_context(folder_writer(path) if cluster and path else table_writer(path))
-        tasks = unfinished(stack.enter_context(_scratch(path, resumable=cluster is not None)))
-        with tqdm(unit=" structures", disable=None if progress else True, delay=2, leave=False) as bar:
-            if cluster is None:
-                for file, chunk in tasks:
-                    file.write_bytes(compute_chunk(task, chunk))
-                    bar.update(len(chunk))
-            else:
-                with map_on_cluster(cluster, compute_chunk, task, tasks) as results:
-                    for file, result in results:
-                        with atomic_path(file) as temporary:
-                            temporary.write_bytes(result)
-                        bar.update(len(pa.ipc.open_stream(result).read_all()))
-        if not files:
-            raise InputError("the inputs hold no files")
-        for table in map(_load, files):
+        folder = stack.enter_context(results_folder(path, resumable=cluster is not None))
+        chunks = entry_chunks(given, layout, path, with_cells)
+        files = compute_chunks(compute_chunk, task, chunks, folder, cluster, summary, progress)
+        for table in map(load_chunk, files):
             summary.add(table["source"].to_pylist(), table["error"].to_pylist())
             sites = max(sites, int(table.schema.metadata[b"sites"]))
             with_ids |= table["id"].null_count < len(table)
