@@ -23,7 +23,7 @@ from periodic_cm.workflows.hulls import own_hull
 from periodic_cm.workflows.loading import FOLDER, hull_path
 from tools.bundled_models import RECIPES, chemical_systems, held_out, train, write_hull
 
-from .common.benchmarks import coverage, data_file
+from .common.benchmarks import data_file
 from .common.data import Floats, crystals
 from .common.pages import rewrite_tables
 from .common.run import RESULTS, ROOT, Row, Run, start
@@ -97,7 +97,7 @@ def error_rows(name: str, found: dict[str, Any], inputs: dict[str, Inputs], valu
                 if name.endswith("modulus"):  # The labels are whole GPa, from 1 up.
                     sizes["log10_mae"] = np.abs(np.log10(np.maximum(mean[at], 1) / truth[at])).mean()
                 keys = {"model": name, "inputs": kind, "crystals": subset, "n": at.sum()}
-                yield keys | sizes | {"coverage": coverage(truth[at], low[at], high[at])}
+                yield keys | sizes | {"coverage": ((low <= truth) & (truth <= high))[at].mean()}
 
 
 def element_rows(model: Any, batch: Batch, values: Floats) -> pd.DataFrame:

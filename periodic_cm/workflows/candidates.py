@@ -17,12 +17,12 @@ from ..screening.duplicates import KEY, Keys, duplicate_keys
 from ..screening.stability import Reference
 from ..screening.substitution import Substitutions
 from .kept import kept_cells
+from .prediction import NO_LATTICE
 from .rows import explained, text_columns
 
 NUMBERS = "formation_energy", "std", "e_above_hull", "p_stable", "band_gap"
 
-_NO_LATTICE = "the structure has no lattice, and only crystals are screened; use CIF, POSCAR or extended xyz"
-# In eV/atom. No error of a model is this small by chance, more than once in some hundreds.
+# In eV/atom: about what rounded coordinates do to a prediction.
 _SAME_ENERGY = 1e-4
 _ON_OWN_HULL = "it lies on the model's own hull, so it is probably a known crystal, of which p_stable says nothing"
 
@@ -105,7 +105,7 @@ class Screen:
         return Dataset(batch, frame.reset_index(drop=True).assign(source=sources, formula=formulas(batch)))
 
     def _errors(self, batch: Batch) -> dict[int, str]:
-        molecules = dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), _NO_LATTICE)
+        molecules = dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), NO_LATTICE)
         return (
             self.reference.hull.bad_rows(batch)
             | explained(self.model.bad_rows(batch), batch, self.model, "")

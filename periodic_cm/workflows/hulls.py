@@ -72,7 +72,7 @@ def _entries(path: Path, column: str | None) -> tuple[Compositions, Floats]:
     column = find_column(columns, column) if column else _energy_column(columns, formulas)
     if formulas is None:
         return _structures(path, column)
-    places, texts, cells = [], [], []
+    places, texts, cells = list[int](), [], []
     for row in chain(top, rest):
         if row.error:
             raise InputError(f"row {row.number}: {row.error}")

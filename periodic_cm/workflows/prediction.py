@@ -25,7 +25,7 @@ from .summary import Summary
 logger = logging.getLogger(__name__)
 
 # The number for a file that has lost its lattice would look like any other.
-_NO_LATTICE = "the structure has no lattice, and the model knows only crystals; use CIF, POSCAR or extended xyz"
+NO_LATTICE = "the structure has no lattice, and the model knows only crystals; use CIF, POSCAR or extended xyz"
 _IF_TOO_LARGE = "The model has no room for it; train one that has, or use the environment model."
 
 
@@ -39,7 +39,7 @@ class _Predict:
     def values(self, batch: Batch, columns: pd.DataFrame | None) -> Values:
         model, reader = self.model, first_step(self.model)
         if metadata_of(model).get("only_crystals") is True:
-            batch = batch.rejecting(dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), _NO_LATTICE))
+            batch = batch.rejecting(dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), NO_LATTICE))
         found = reader.bad_rows(batch) if columns is None else reader.bad_rows(batch, columns)
         errors = explained(found, batch, reader, _IF_TOO_LARGE)
         rows = np.setdiff1d(np.arange(len(batch)), list(errors)).astype(int)
