@@ -8,6 +8,11 @@ def quick(kind=CrystalRegressor, **options):
     return kind(**{"n_metrics": 2, "n_steps": 5, "n_epochs": 3} | options)
 
 
+def saved_and_loaded(model, folder):
+    model.save(folder / "model.npz")
+    return type(model).load(folder / "model.npz")
+
+
 @pytest.fixture(scope="session")
 def small(mp3938):
     """Small crystals without thorium, in random order, and their formation energies."""

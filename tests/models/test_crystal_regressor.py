@@ -25,7 +25,7 @@ def test_learning_the_metric_lowers_the_error(model, small):
     both, error, before = (np.abs(m.predict(X[500:1000]) - y[500:1000]).mean() for m in (model, learned, unlearned))
     assert max(both, error) < min(0.16, 0.95 * before)
     assert model.validation_error_ == pytest.approx(both, rel=0.4)
-    assert list(model.learners_) == ["kernel", "network"]
+    assert list(model.learners_) == ["kernel", "network", "fingerprint"]
 
 
 def test_error_bars_cover_and_rank(model, small):

@@ -63,8 +63,13 @@ def site_means(batch: Batch) -> Floats:
 def environment_moments(batch: Batch) -> Floats:
     """(rows, len(MOMENT_LABELS)). The batch must have a site."""
     sites = site_environments(batch, element_table())
-    means = row_means(sites.offsets, sites.weights, sites.features)
-    values = sites.features.take(_COLUMNS, axis=1)
+    return moments(sites.offsets, sites.weights, sites.features)
+
+
+def moments(offsets: Ints, weights: Floats, features: Floats) -> Floats:
+    """(rows, len(MOMENT_LABELS)), from the features of each row's sites and their shares of its atoms."""
+    means = row_means(offsets, weights, features)
+    values = features.take(_COLUMNS, axis=1)
     factors = 2 * np.tanh(values / 2)  # Without a bound, a few extreme sites would set each product's scale.
-    second = _second_moments(sites.offsets, sites.weights, values, means.take(_COLUMNS, axis=1), factors)
+    second = _second_moments(offsets, weights, values, means.take(_COLUMNS, axis=1), factors)
     return np.hstack([means, second]).round(_DECIMALS)

@@ -1,6 +1,7 @@
 """The fit: choosing the learners, training them, and blending and calibrating them on held-out samples."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from tqdm.auto import tqdm
 from ...core.compiled import Floats, Ints
 from ...descriptors.sites.elements import ELEMENTS
 from ...descriptors.sites.scale import scaled
+from . import fingerprint
 from .columns import Column
 from .graphs import build_graphs
 from .kernel import learner as kernels
@@ -81,18 +83,17 @@ def _blend_shares(members: list[Floats], data: TrainingSet, samples: Ints, share
     outputs = data.labels.shape[1]
     if len(members) == 1:
         return np.ones((1, outputs))
-    grid, labels = np.linspace(0, 1, 21), data.labels[samples]
-    first, second = (each.mean(axis=0) for each in members)
-    errors = np.array([np.abs(np.clip(w * first + (1 - w) * second, *data.bounds) - labels) for w in grid])
+    grid = np.array([w for w in product(range(21), repeat=len(members)) if sum(w) == 20]) / 20
+    means, labels = np.array([each.mean(axis=0) for each in members]), data.labels[samples]
     counted = shares[:, None] * np.isfinite(labels)
-    totals = np.einsum("wso,so->wo", np.nan_to_num(errors**2 if data.classes else errors), counted)
+    errors = (np.abs(np.clip(np.tensordot(w, means, 1), *data.bounds) - labels) for w in grid)
+    totals = np.array([np.nansum(counted * error ** (2 if data.classes else 1), axis=0) for error in errors])
     if data.classes:
         totals = totals.sum(axis=1, keepdims=True).repeat(outputs, axis=1)
     logs = -counted.sum(axis=0) / (2 if data.classes else 1) * np.log(totals + 1e-12)
-    # The prior leans to an even blend, which is nearly always better than either learner.
-    odds = np.exp((logs - logs.max(axis=0)) / 2) * (grid * (1 - grid) + 0.01)[:, None]
-    share = grid @ odds / odds.sum(axis=0)
-    return np.array([share, 1 - share])
+    # The prior leans to an even blend, which is nearly always better than one learner.
+    odds = np.exp((logs - logs.max(axis=0)) / 2) * (grid + 0.02).prod(axis=1)[:, None]
+    return grid.T @ odds / odds.sum(axis=0)
 
 
 def _index(learner: Any, data: TrainingSet, summaries: np.ndarray, rng: np.random.Generator) -> tuple[Index, Ints]:
@@ -159,6 +160,14 @@ def _train(data: TrainingSet, settings: Settings) -> tuple[list[Any], list[Float
                 data, settings.n_metrics, settings.n_steps, settings.seed, settings.n_jobs, progress
             )
             learners, members, crossed = [learner, *learners], [found[:, data.held_out], *members], found.mean(axis=0)
+        if (
+            settings.learner == "auto"
+            and with_kernel
+            and not data.per_site
+            and len(data.graphs) <= fingerprint.MAX_ROWS
+        ):
+            third, found = fingerprint.train_fingerprint(replace(data, labels=np.where(wild, np.nan, data.labels)))
+            learners, members = [*learners, third], [*members, found[:, data.held_out]]
         progress(total)
     return learners, members, crossed, wild
 

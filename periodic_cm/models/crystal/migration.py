@@ -40,6 +40,7 @@ def from_format_1(old: State) -> State:
         "columns": [],
         "kernels": kernels,
         "networks": None,
+        "fingerprint": None,
         "shares": np.ones((1, 1)),
         "targets": [target | {"floor": None, "ceiling": None}],
         "element_fit": {"values": np.zeros((ELEMENTS, 1)), "known": np.eye(ELEMENTS)} if old["extensive"] else None,

@@ -1,7 +1,7 @@
 """All that a fitted estimator knows, and what it says of new graphs."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pymatgen.core import Element
@@ -10,8 +10,6 @@ from scipy.special import ndtri
 from ...core.compiled import Floats
 from .columns import Column
 from .graphs import Graphs
-from .kernel.learner import Kernels
-from .network.learner import Networks
 from .novelty import BondLengths
 from .similarity import Index, nearest_places
 from .sites import Mask, elements_of
@@ -24,7 +22,7 @@ _NOTED_RATIO, _NOTED_STRAIN = 1.5, 0.02
 
 class Outputs(NamedTuple):
     """The learners' standardised outputs: the blend at each site and at each sample; the variance among the members
-    at each sample; and each site's summary."""
+    at each sample; and each site's summary, by the first learner."""
 
     sites: Floats
     samples: Floats
@@ -45,7 +43,7 @@ class Predictor:
 
     Attributes:
         table, unrelaxed, per_site, columns: How structures and further columns are described.
-        learners: The kernels, the networks or both, in that order. The first gives the summaries.
+        learners: Some of ``Kernels``, ``Networks`` and ``FingerprintKernel``, in that order.
         shares: (learners, outputs): the blend.
         targets: One for each output. With ``unrelaxed`` the last is the scale of the relaxed structure.
         element_fit: What was taken from extensive targets first.
@@ -57,7 +55,7 @@ class Predictor:
     unrelaxed: bool
     per_site: bool
     columns: list[Column]
-    learners: list[Kernels | Networks]
+    learners: list[Any]
     shares: Floats
     targets: list[Target]
     element_fit: ElementFit | None

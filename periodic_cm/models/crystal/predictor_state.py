@@ -7,8 +7,10 @@ import numpy as np
 from ...core.options import check_range
 from ...descriptors.sites.elements import ELEMENTS, element_table
 from ...descriptors.sites.features import LABELS
+from ...descriptors.sites.moments import MOMENT_LABELS
 from ..storage.state import State, check_shapes, require
 from .columns import MAX_WIDTH, Column
+from .fingerprint import FingerprintKernel
 from .kernel.learner import Kernels
 from .kernel.metric import Metric
 from .network.architecture import count_blocks, weight_shapes
@@ -61,6 +63,19 @@ def _restore_networks(state: State, features: int, outputs: int) -> Networks:
     arrays = [state["center"], state["unit"], state["axes"], *(a for each in state["members"] for a in each.values())]
     require(all(array.dtype == np.float32 and np.abs(array).max() < 1e6 for array in arrays), "weights")
     return Networks(state["center"], state["unit"], state["members"], state["axes"])
+
+
+def _dump_fingerprint(model: FingerprintKernel) -> State:
+    scaler = {"used": model.used.astype(np.int8), "center": model.center, "unit": model.unit}
+    return scaler | {"points": model.points, "widths": model.widths, "coefficients": model.coefficients}
+
+
+def _restore_fingerprint(state: State, features: int, outputs: int) -> FingerprintKernel:
+    layouts = {"used": "i:u", "center": "f:f", "unit": "f:f", "points": "i:nf", "widths": "f:o", "coefficients": "f:no"}
+    check_shapes(state, layouts, u=len(LABELS), f=len(MOMENT_LABELS) + features - len(LABELS), o=outputs)
+    require(state["widths"].min() > 0, "widths")
+    scaler = state["used"] > 0, state["center"], state["unit"]
+    return FingerprintKernel(*scaler, state["points"], state["widths"], state["coefficients"])
 
 
 def _dump_target(target: Target) -> State:
@@ -131,6 +146,7 @@ def dump_predictor(model: Predictor) -> State:
             "members": networks.members,
             "axes": np.ascontiguousarray(networks.axes),
         },
+        "fingerprint": _dump_fingerprint(learners["fingerprint"]) if "fingerprint" in learners else None,
         "shares": model.shares,
         "targets": list(map(_dump_target, model.targets)),
         "element_fit": fit and {"values": fit.values, "known": np.ascontiguousarray(fit.known)},
@@ -165,6 +181,9 @@ def restore_predictor(state: State) -> Predictor:
         learners.append(_restore_kernels(state["kernels"], features, outputs))
     if state["networks"] is not None:
         learners.append(_restore_networks(state["networks"], features, outputs))
+    require(learners, "learners")
+    if state["fingerprint"] is not None:
+        learners.append(_restore_fingerprint(state["fingerprint"], features, outputs))
     layouts = {"element_table": "f:ep", "shares": "f:lo", "unseen_errors": "f:e"}
     check_shapes(state, layouts, e=ELEMENTS, p=element_table().shape[1], l=len(learners), o=outputs)
     table = state["element_table"]

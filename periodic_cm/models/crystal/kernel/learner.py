@@ -141,7 +141,11 @@ def train_kernels(
     every = examples(data, labelled)
     others = every.take(np.flatnonzero(~data.held_out[labelled]))
     parameters = [Parameters(others.sites, data.used, stream) for stream in streams]
-    jobs = [learn_metric(each, others, steps, stream) for each, stream in zip(parameters, streams, strict=True)]
+    # Few rows cannot support a fully learned metric, so some members then stop early.
+    lengths = np.linspace(1, np.clip((len(others.labels) - 100) / 400, 0, 1), members) * steps
+    jobs = [
+        learn_metric(p, others, round(n), stream) for p, n, stream in zip(parameters, lengths, streams, strict=True)
+    ]
     run_jobs(jobs, n_jobs, lambda count: progress(count * _STEP_SECONDS))
     metrics, solutions = [each.metric() for each in parameters], []
     for metric in metrics:

@@ -22,9 +22,11 @@ from .optimizer import Arrays, update
 
 MEMBERS, WIDTH, CHANNELS, BLOCKS = 2, 128, 128, 3
 RATE, WARM_UP = 0.004, 0.03
-# The weights decay by this many e-folds over any run. Noisy labels need more: at the peak rate, each epoch adds the
-# second number times the square of a short trial's held-out error, over that of a constant guess; up to the third.
-RUN_DECAY, NOISE_DECAY, MOST_DECAY = 0.7, 7.0, 0.3
+# The weights decay by this many e-folds over any run.
+RUN_DECAY = 0.7
+# Noisy labels need more. A short trial's held-out error, over that of a constant guess, tells the noise; at the first
+# value and above, each epoch at the peak rate adds the second. Below, that falls with the fourth power.
+NOISY_ERROR, MOST_DECAY, _TRIAL_STEPS = 0.21, 0.3, 700
 # Shares of the run: before the held-out rows join, and over which the weights that predict them are averaged.
 HELD_OUT_STAGE, AVERAGED = 0.8, 0.05
 # The loss is the absolute error, rounded off within this many spreads. For classes it is nearly the squared error.
@@ -193,12 +195,14 @@ def train_networks(
         values = replace(networks, members=[run.average for run in runs]).site_values(held_out, n_jobs)[0]
         return np.array([held_out.samples(data.per_site).means(member) for member in values])
 
-    epochs = int(np.clip(how_long.epochs // 12, 1, 10))
+    epochs = min(
+        int(np.clip(_TRIAL_STEPS * how_long.batch_rows / (data.origins.max() + 1), 2, 10)), how_long.epochs // 3 + 1
+    )
     trial = _Run(
         data, networks, Plan(epochs, how_long.batch_rows, 0, 1), (seed, MEMBERS), 0, random_weights(shapes, rng)
     )
     run_jobs([trial.steps()], n_jobs, progress)
-    decay = min(NOISE_DECAY * _relative_error(data, predict_held_out([trial])[0]) ** 2, MOST_DECAY)
+    decay = MOST_DECAY * min(_relative_error(data, predict_held_out([trial])[0]) / NOISY_ERROR, 1) ** 4
     if decay > MOST_DECAY / 2 and not how_long.fixed:
         how_long = how_long._replace(epochs=min(how_long.epochs, max(NOISY_EPOCHS, how_long.epochs // 3)))
     runs = [_Run(data, networks, how_long, (seed, m), decay, random_weights(shapes, rng)) for m in range(MEMBERS)]
