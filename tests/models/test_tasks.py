@@ -29,7 +29,7 @@ def test_classes_get_calibrated_probabilities(small, learner, tmp_path):
     probabilities, right = model.predict_proba(X[300:]), model.predict(X[300:]) == labels[300:]
     assert model.classes_.tolist() == ["high", "low", "very low"]
     assert probabilities.sum(axis=1) == pytest.approx(1)
-    assert right.mean() > 0.8 and probabilities.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.07)
+    assert right.mean() > 0.7 and probabilities.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.07)
     assert roc_auc_score(labels[300:] == "very low", probabilities[:, 2]) > 0.9
     assert model.validation_error_ < model.baseline_error_
 

@@ -8,8 +8,9 @@ from ...descriptors.sites.features import LABELS
 from ..groups import RUNS, copy_groups, number_groups, split_if_few
 from .sites import GROUP_OF, STEP, Sites, elements_of
 
-# Distances between signatures: of one crystal saved with fewer digits, and of one with its atoms displaced.
-SAME, NEAR = 0.01, 0.25
+# Distances between signatures: of one crystal saved with fewer digits; with its atoms displaced by 0.01 Å; and with
+# them displaced by 0.05 Å or its cell strained by 2%.
+SAME, CLOSE, NEAR = 0.01, 0.1, 0.5
 
 # Sums over many neighbours, which small displacements change only at second order.
 _COLUMNS = np.flatnonzero(np.isin(GROUP_OF, ["radial", "angular"]) | np.isin(LABELS, ["density", "Ewald potential"]))

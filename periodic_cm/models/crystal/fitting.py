@@ -119,15 +119,16 @@ def _distances_outside_group(places: Floats, groups: Ints, references: Floats, r
     return np.sort(distances, axis=1)[:, :NEIGHBORS]
 
 
-def _bond_lengths(problem: Problem, data: TrainingSet, predictor: Predictor, settings: Settings) -> BondLengths | None:
+def _bond_lengths(
+    problem: Problem, data: TrainingSet, predictor: Predictor, held: _HeldOut, settings: Settings
+) -> BondLengths | None:
     """Learn the usual bond lengths, and measure the outputs' response to strain on some held-out rows."""
     rows = np.unique(data.rows[data.held_out])
     if len(rows) < 5 or problem.unrelaxed:
         return None
     rng, others = np.random.default_rng(settings.seed), np.setdiff1d(np.arange(len(data.graphs)), rows)
     model = fit_bond_lengths(data.graphs.take(rng.permutation(others)[:5000]), rng)
-    model.usual = max(float(np.quantile(np.abs(model.strains(data.graphs.take(rows))), 0.9)), 1e-3)
-    rows = rng.permutation(rows)[:_STRAIN_ROWS]
+    strains, rows = model.strains(data.graphs.take(rows)), rng.permutation(rows)[:_STRAIN_ROWS]
     rows = rows[: max(1, np.searchsorted(problem.batch.sizes[rows].cumsum(), 3000))]
     results = []
     for factor in np.exp([-_STRAIN, _STRAIN]):
@@ -135,13 +136,15 @@ def _bond_lengths(problem: Problem, data: TrainingSet, predictor: Predictor, set
         graphs.columns = data.graphs.columns[rows]
         results.append(graphs.means(predictor.outputs(graphs, settings.n_jobs).sites))
     model.sensitivity = np.sqrt(np.mean((results[1] - results[0]) ** 2, axis=0)) / (2 * _STRAIN)
+    misses = np.abs(data.labels[held.samples] - held.predictions)
+    model.set_usual(strains, np.nansum(misses, axis=0) / np.maximum(np.isfinite(misses).sum(axis=0), 1))
     return model
 
 
 def _train(data: TrainingSet, settings: Settings) -> tuple[list[Any], list[Floats], Floats | None, Mask]:
     """The learners; their members' held-out predictions; the kernel's of every sample; the labels it found wild."""
     with_kernel, with_network = _choose_learners(data, settings.learner)
-    plan = networks.plan(data, settings.n_epochs)
+    plan = networks.plan(data, settings.n_epochs, alone=not with_kernel)
     total = with_kernel * settings.n_metrics * kernels.kernel_seconds(data, settings.n_steps)
     total += with_network * networks.MEMBERS * plan.seconds
     learners: list[Any] = []
@@ -222,7 +225,7 @@ def fit(problem: Problem, columns: list[Column], settings: Settings) -> Fit:
         *(problem.table, problem.unrelaxed, problem.per_site, columns, learners, blend_shares, targets, element_fit),
         *(index, ErrorModel(*np.empty((3, 0))), seen, unseen_errors(seen, problem.table), None),
     )
-    model.bond_lengths = _bond_lengths(problem, data, model, settings)
+    model.bond_lengths = _bond_lengths(problem, data, model, held, settings)
     model.errors = _error_model(data, model, held, fitted, index.places(samples.means(summaries)), references)
     if settings.checkpoint:
         settings.checkpoint.remove()

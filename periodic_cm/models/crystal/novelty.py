@@ -23,7 +23,7 @@ SCALE_FREE = np.flatnonzero(
     & ~np.char.startswith(LABELS, "closest")
 )
 # A structure whose mean bond is off has single bonds that are off by more.
-_UNEVEN = 1.3
+_UNEVEN = 1.4
 _HIDDEN, _SITES = 768, 20_000
 
 
@@ -32,7 +32,7 @@ def unseen_errors(seen: Mask, table: Floats) -> Floats:
     properties = table[:, : len(PROPERTIES)] / np.sqrt(len(PROPERTIES))
     distances = np.sort(cdist(properties, properties[seen]), axis=1)[:, :2].mean(axis=1)
     # The spread of a table of few elements says little of how much elements differ.
-    return ~seen * UNSEEN_ERROR * distances**2 * (1 + 8 / seen.sum())
+    return ~seen * UNSEEN_ERROR * distances**2 * (1 + 8 / seen.sum() + 40 / seen.sum() ** 2)
 
 
 @dataclass
@@ -42,7 +42,7 @@ class BondLengths:
     Attributes:
         center, hidden: The units are ``(features - center) @ hidden``, as they are and cut off below zero.
         coefficients: For a constant, the features and the units.
-        usual: The strain that nine in ten held-out structures stay within.
+        usual: The strain up to which the held-out structures vouch for the model.
         sensitivity: The root-mean-square change of each output with the strain.
     """
 
@@ -64,9 +64,15 @@ class BondLengths:
         return sites.means((_log_stretches(sites.features) - expected)[:, None])[:, 0]
 
     def variances(self, strains: Floats) -> Floats:
-        """(rows, outputs): what strains add to the variance. They add nearly nothing while they are usual."""
-        unusual = (_UNEVEN * strains) ** 2 * np.tanh((strains / (1.25 * self.usual)) ** 4)
-        return np.outer(unusual, self.sensitivity**2)
+        """(rows, outputs): what strains add to the variance. They add nothing while they are usual."""
+        return np.outer(np.maximum(strains**2 - self.usual**2, 0), (_UNEVEN * self.sensitivity) ** 2)
+
+    def set_usual(self, strains: Floats, errors: Floats) -> None:
+        """Set ``usual`` from the held-out structures' strains, and the mean held-out error of each output."""
+        wide = max(float(np.quantile(np.abs(strains), 0.9)), 1e-3)
+        # If the errors are far below what such strains cause, the model has learned strain, as from dynamics frames.
+        learned = np.clip(np.log2(np.min(self.sensitivity * wide / (5 * errors + 1e-12)) + 1e-12), 0, 1)
+        self.usual = 0.7 * wide * (1 + float(learned))
 
 
 def _log_stretches(features: Singles) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from pymatgen.core import Element
 from scipy.special import ndtri
 
-from ...core.compiled import Floats
+from ...core.compiled import Floats, Ints
 from .columns import Column
 from .graphs import Graphs
 from .novelty import BondLengths
@@ -17,7 +17,7 @@ from .targets import ElementFit, Target
 from .uncertainty import NEIGHBORS, ErrorModel
 
 # Strains beyond this many times the usual, and beyond this size, get a note.
-_NOTED_RATIO, _NOTED_STRAIN = 1.5, 0.02
+_NOTED_RATIO, _NOTED_STRAIN = 2.2, 0.03
 
 
 class Outputs(NamedTuple):
@@ -87,10 +87,12 @@ class Predictor:
         references = self.index.reference_places
         distances = nearest_places(places, references, min(NEIGHBORS, len(references)))[0]
         variances = self.errors.variances(outputs.samples, outputs.disagreement, places, distances)
-        added = graphs.means(self.unseen_errors[elements_of(graphs.features), None] ** 2)
         if self.bond_lengths is not None:
-            added = added + self.bond_lengths.variances(strains)
-        return np.sqrt(variances + (added[graphs.owners] if self.per_site else added))
+            variances += self.bond_lengths.variances(strains)[self._rows(graphs)]
+        return np.sqrt(variances)
+
+    def _rows(self, graphs: Graphs) -> Ints | slice:
+        return graphs.owners if self.per_site else slice(None)
 
     def values(self, graphs: Graphs, labels: Floats) -> Floats:
         """(samples, targets): standardised outputs in the user's units."""
@@ -107,12 +109,17 @@ class Predictor:
     def estimates(self, graphs: Graphs, outputs: Outputs, strains: Floats, level: float) -> list[Floats]:
         """The values, their standard deviations, and the low and the high ends of their intervals."""
         deviations, doubt = self.deviations(graphs, outputs, strains), self.composition_doubt(graphs)
+        # In the user's units, since an unseen element need not respect the range that a transform assumes.
+        unseen = np.sqrt(graphs.means(self.unseen_errors[elements_of(graphs.features), None] ** 2))[self._rows(graphs)]
+        doubt = np.hypot(doubt, unseen * self.derivatives(graphs, np.zeros_like(outputs.samples)))
         labels = np.clip(outputs.samples, *np.array([target.label_bounds() for target in self.targets]).T)
         (down, up), values = self.errors.reach(level), self.values(graphs, outputs.samples)
         low, high = self.values(graphs, labels - down * deviations), self.values(graphs, labels + up * deviations)
         std = np.hypot(deviations[:, : self.n_targets] * self.derivatives(graphs, labels), doubt)
         margin = doubt * ndtri((1 + level) / 2)
-        return [values, std, np.minimum(low, values) - margin, np.maximum(high, values) + margin]
+        floors, ceilings = np.array([(target.floor, target.ceiling) for target in self.targets[: self.n_targets]]).T
+        low, high = values - np.hypot(values - low, margin), values + np.hypot(high - values, margin)
+        return [values, std, np.maximum(low, floors), np.minimum(high, ceilings)]
 
     def site_values(self, graphs: Graphs, outputs: Outputs) -> Floats:
         """(sites, targets): values whose mean over a row is its prediction. A transform is taken as linear there."""

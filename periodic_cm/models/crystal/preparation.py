@@ -18,7 +18,7 @@ from .targets import ElementFit, Target, candidate_targets, fit_elements
 from .training_set import TrainingSet
 
 # The share of the groups that serve for calibration, and the limits on the number of their rows.
-HELD_OUT_SHARE, HELD_OUT_ROWS = 0.15, (20, 1000)
+HELD_OUT_SHARE, HELD_OUT_ROWS = 0.15, (50, 1000)
 # The quick model that judges wild labels and transforms sees this many samples and sites.
 _TRIAL_SAMPLES, _TRIAL_SITES, _TRIAL_STEPS = 1200, 12_000, 40
 # The weight in the loss of the relaxed scale, which an unrelaxed model learns beside its targets.

@@ -15,7 +15,7 @@ from ...featurizers.columns import is_dask
 from ...featurizers.partitions import predict_partitions
 from ..groups import copy_groups
 from .base import CrystalEstimator, Path, rows_of
-from .copies import NEAR, signatures
+from .copies import CLOSE, signatures
 from .fitting import Fit
 from .graphs import Graphs
 from .labels import on_given_sites, read_site_values, read_values
@@ -229,7 +229,7 @@ class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
         if not parts:
             raise ValueError("X has no candidates")
         means, stds, places, points = map(np.concatenate, zip(*parts, strict=True))
-        groups = copy_groups(points, NEAR)
+        groups = copy_groups(points, CLOSE)
         check_count(f"n, since X holds {groups.max() + 1} distinct structures,", n, int(groups.max()) + 1)
         return choose(means[:, 0], stds[:, 0], places, groups, n, goal)
 

@@ -21,7 +21,7 @@ from .site_kernel import SiteKernel
 DIMENSIONS = 56
 # A batch holds this share of the rows, within limits. Batches of all the rows would fit their noise.
 BATCH_SHARE, BATCH_ROWS = 0.4, (80, 500)
-BATCH_SITES = 4000
+BATCH_SITES = 3200
 # A larger structure stands in by a sample of its sites.
 SITES_PER_ROW = 64
 # A row's chance of joining a batch falls with this power of its rank in distance from the batch's centre.
