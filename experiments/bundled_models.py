@@ -200,7 +200,7 @@ def page_table(table: str, name: str, results: Path) -> pd.DataFrame:
         ranges = ["n_sure", *(column for column in frame if column.startswith("stable_"))]
         return frame.drop(columns=ranges) if table == "stability" else frame[["inputs", "hull", *ranges]]
     if source == "elements":
-        sizes = frame.prediction.abs()
+        sizes = frame.prediction.astype(float).abs()
         largest = ", ".join(
             f"{row.element} {row.prediction:+.2f}" for row in frame.loc[sizes.nlargest(4).index].itertuples()
         )
