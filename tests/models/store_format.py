@@ -4,17 +4,29 @@ Run it once for a new format. It never replaces a file, since a stored sample st
 """
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from periodic_cm import KRR, CoulombMatrix, EnvironmentFingerprint, EwaldSumMatrix, ExtendedCoulombMatrix, SineMatrix
+from periodic_cm import (
+    KRR,
+    CoulombMatrix,
+    CrystalClassifier,
+    CrystalRegressor,
+    EnvironmentFingerprint,
+    EwaldSumMatrix,
+    ExtendedCoulombMatrix,
+    SineMatrix,
+)
 from periodic_cm.datasets import load_mp3938, load_qm7
+from periodic_cm.models.crystal.network import training
 from periodic_cm.models.model_file import save
 from periodic_cm.models.storage.archive import FORMAT
 
-from .stored_queries import QUERIES
+from .stored_queries import QUERIES, answers
 
 
 def store(name, model, metadata):
@@ -63,6 +75,39 @@ def store_krr():
     store("krr", model, {"features": X[:3], "predicted": np.array(model.predict(X[:3], return_std=True))})
 
 
+@patch.multiple(training, WIDTH=8, CHANNELS=32, BLOCKS=2)  # So that the files stay small.
+def store_crystal_models():
+    crystals = load_mp3938()
+    crystals = crystals[[len(s) <= 4 for s in crystals.structure]].sample(85, random_state=0).set_index("material_id")
+    X, y, molecules = crystals.structure, crystals.formation_energy_per_atom, load_qm7()[:20]
+    frame = pd.DataFrame({"structure": X, "T": np.arange(85.0), "phase": np.resize(["a", "b"], 85)})
+    both = pd.DataFrame({"skewed": np.exp(-3 * y), "floored": np.maximum(y, -0.8).mask(np.arange(85) % 7 == 0)})
+    for name, kind, options, given, labels in [
+        ("all_learners_columns_targets", CrystalRegressor, {}, frame, both),
+        ("kernel", CrystalRegressor, {"learner": "kernel", "without": ("Ewald",)}, X[:20], y[:20]),
+        ("network", CrystalRegressor, {"learner": "network"}, X[:20], y[:20]),
+        ("unrelaxed", CrystalRegressor, {"learner": "network", "unrelaxed": True}, X[:20], y[:20]),
+        (
+            "extensive",
+            CrystalRegressor,
+            {"extensive": True},
+            molecules.structure,
+            molecules.atomization_energy_kcal_mol,
+        ),
+        (
+            "per_site",
+            CrystalRegressor,
+            {"learner": "blend", "per_site": True},
+            X[:20],
+            [s.atomic_numbers for s in X[:20]],
+        ),
+        ("classifier", CrystalClassifier, {"learner": "blend"}, X[:20], np.where(y[:20] < y.median(), "low", "high")),
+    ]:
+        model = kind(disorder="average", n_metrics=1, n_steps=3, n_epochs=20, **options).fit(given, labels)
+        store(f"crystal_{name}", model, {"answers": answers(model)})
+
+
 if __name__ == "__main__":
+    store_crystal_models()
     store_pipelines()
     store_krr()

@@ -1,5 +1,7 @@
 """The structures whose predictions each stored model file holds. They must never change."""
 
+import numpy as np
+import pandas as pd
 from pymatgen.core import Lattice, Molecule, Structure
 
 ORDERED = [
@@ -24,3 +26,15 @@ MOLECULES = [
     Molecule(["H", "C", "N"], [[0, 0, -1.06], [0, 0, 0], [0, 0, 1.156]]),
 ]
 QUERIES = {"ordered": ORDERED, "disordered": DISORDERED, "molecules": MOLECULES}
+
+
+def answers(model):
+    """All that a model of crystals says of the queries, as flat arrays by name."""
+    X = pd.DataFrame({"structure": pd.Series([*ORDERED, *DISORDERED, *MOLECULES], dtype=object), "T": 30, "phase": "b"})
+    found = {"embedding": model.embed(X)}
+    if hasattr(model, "classes_"):
+        found["probabilities"] = model.predict_proba(X)
+    else:
+        found |= dict(zip(("mean", "std", "low", "high"), model.assess(X), strict=False))
+        found |= {"scale": model.predict_scale(X)} if model.unrelaxed else {}
+    return {name: np.concatenate(list(map(np.ravel, rows))) for name, rows in found.items()}

@@ -7,7 +7,7 @@ import pytest
 
 from periodic_cm.models.model_file import load, save
 
-from .stored_queries import ORDERED, QUERIES
+from .stored_queries import ORDERED, QUERIES, answers
 
 FOLDER = Path(__file__).with_name("stored")
 FILES = [path for path in sorted(FOLDER.glob("*.npz")) if "predictions" in load(path).metadata_]
@@ -34,3 +34,11 @@ def test_stored_krr_predicts_as_it_did(path):
     model = load(path)
     found = model.predict(np.array(model.metadata_["features"]), return_std=True)
     assert np.array(found) == pytest.approx(np.array(model.metadata_["predicted"]))
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*_crystal_*.npz")), ids=lambda path: path.stem)
+def test_stored_model_of_crystals_answers_as_it_did(path):
+    model = load(path)
+    found = answers(model)
+    for name, expected in model.metadata_["answers"].items():
+        assert found[name] == pytest.approx(np.array(expected), rel=1e-4, abs=1e-4), name
