@@ -81,6 +81,7 @@ def train(name: str, batch: Batch, values: Floats, folder: Path, epochs: int | N
     # Error bars are calibrated on unseen systems. An element's rows are not grouped, or all of them could be unseen.
     groups = [system if "-" in system else f"{system} {row}" for row, system in enumerate(systems)]
     model = CrystalRegressor(unrelaxed=True, learner="network", n_epochs=epochs, n_jobs=jobs)
+    model.set_params(target_transform="log" if recipe.column.startswith("log10") else "auto")
     model.fit(batch, values, groups=groups, checkpoint=folder / f"{name}.checkpoint")
     metadata = {
         "description": f"{recipe.quantity} in {recipe.unit} once relaxed, "

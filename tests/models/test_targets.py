@@ -48,6 +48,14 @@ def test_a_floor_is_never_crossed_and_the_rare_rows_off_it_are_covered(small, le
     assert ((found.low <= y[600:]) & (y[600:] <= found.high))[y[600:] > 0].mean() > 0.6
 
 
+def test_the_transform_can_be_chosen(small):
+    X, y = small[0], np.exp(-1.5 * small[1])
+    logarithm, plain = (quick(learner="kernel", target_transform=t).fit(X[:60], y[:60]) for t in ("log", "none"))
+    of_logs = quick(learner="kernel", target_transform="none").fit(X[:60], np.log(y[:60]))
+    assert np.log(logarithm.predict(X[60:80])) == pytest.approx(of_logs.predict(X[60:80]), abs=1e-3)
+    assert plain.predictor_.targets[0].power == 1
+
+
 def test_intervals_widen_with_their_level(model, small):
     X, y = small[0][500:], small[1][500:]
     intervals = {level: model.predict_interval(X, level) for level in (0.5, 0.9, 0.9999)}
@@ -107,6 +115,7 @@ def test_per_site_targets(small, learner, tmp_path):
 @pytest.mark.parametrize(
     ("options", "y", "weights", "message"),
     [
+        ({"target_transform": "log"}, [1, 0], None, "Row 1: .* above 0"),
         ({}, [1, 2], [1, -1], "negative in row 1"),
         ({}, [[1, np.nan], [2, np.nan]], None, "target 1 has 0 known values"),
         ({}, [[1, 2], [2, "x"]], None, "in row 1, not a number"),

@@ -45,6 +45,7 @@ class Problem:
     extensive: bool
     unrelaxed: bool
     classes: bool
+    transform: str = "auto"
 
 
 class Prepared(NamedTuple):
@@ -91,10 +92,10 @@ def _wild_labels(data: TrainingSet, values: Floats, rng: np.random.Generator) ->
     return suspects
 
 
-def _best_target(data: TrainingSet, values: Floats, plain: bool, rng: np.random.Generator) -> Target:
+def _best_target(data: TrainingSet, values: Floats, problem: Problem, rng: np.random.Generator) -> Target:
     """The transform with which a quick model has the least error, if it wins by more than chance would explain."""
     known = np.isfinite(values)
-    candidates = candidate_targets(values[known], data.groups[known], plain)
+    candidates = candidate_targets(values[known], data.groups[known], problem.extensive, problem.transform)
     if len(candidates) == 1 or known.sum() < 30:
         return candidates[0]
     samples = _trial_samples(data, np.zeros_like(known), known, rng)
@@ -148,7 +149,7 @@ def prepare(problem: Problem, rng: np.random.Generator, n_jobs: int | None) -> P
     else:
         wild = np.column_stack([_wild_labels(data, column, rng) for column in values.T])
         values[wild] = np.nan
-        targets = [_best_target(data, column, problem.extensive, rng) for column in values.T]
+        targets = [_best_target(data, column, problem, rng) for column in values.T]
     data.labels = np.column_stack([target.encode(column) for target, column in zip(targets, values.T, strict=True)])
     data.bounds = np.array([target.label_bounds() for target in targets]).T
     data.held_out = _held_out(groups, np.isfinite(values), rng)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ...core.compiled import Floats, Ints
 from ...core.options import check_choice, check_count
-from ...featurizers.columns import is_dask
+from ...featurizers.columns import describe_errors, is_dask
 from ...featurizers.partitions import predict_partitions
 from ..groups import copy_groups
 from .base import CrystalEstimator, Path, rows_of
@@ -22,6 +22,7 @@ from .labels import on_given_sites, read_site_values, read_values
 from .preparation import Problem
 from .remarks import GROWS_WITH_CELL, conflicting_rows, grows_with_cell
 from .selection import GOALS, choose
+from .targets import TRANSFORMS
 
 
 class Assessment(NamedTuple):
@@ -56,6 +57,8 @@ class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
         per_site: ``y`` holds an array for each structure, with a value or NaN for each of its sites.
         learner: ``"auto"``, or ``"kernel"``, ``"network"`` or ``"blend"`` to choose for yourself.
         n_epochs: The networks' passes over the data; ``None`` chooses by the size of the data.
+        target_transform: ``"auto"`` chooses by validation, ``"none"`` learns the values as they are, and ``"log"``
+            learns their logarithms, which keeps predictions positive and makes errors relative.
 
     Attributes:
         validation_error_: The mean absolute error of held-out training rows, per atom for an extensive target; an
@@ -83,6 +86,7 @@ class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
         per_site: bool = False,
         learner: str = "auto",
         n_epochs: int | None = None,
+        target_transform: str = "auto",
     ) -> None:
         self.extensive = extensive
         self.disorder = disorder
@@ -96,6 +100,7 @@ class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
         self.per_site = per_site
         self.learner = learner
         self.n_epochs = n_epochs
+        self.target_transform = target_transform
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, checkpoint: Path | None = None
@@ -112,6 +117,9 @@ class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
         """
         if self.per_site is True and (self.extensive or self.unrelaxed):
             raise ValueError("per_site=True cannot be combined with extensive=True or unrelaxed=True")
+        check_choice("target_transform", self.target_transform, TRANSFORMS)
+        if self.target_transform == "log" and self.extensive:
+            raise ValueError("target_transform='log' cannot be combined with extensive=True")
         described = self._training_data(X)
         if self.per_site:
             values, flat = read_site_values(y, described.graphs)
@@ -120,7 +128,13 @@ class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
             values, flat = values.reshape(len(described), -1), values.ndim == 1
             _refuse_target_in_columns(described.columns, values)
         kind = {"per_site": bool(self.per_site), "extensive": bool(self.extensive), "classes": False}
-        problem, result = self._fit(described, values, sample_weight, groups, checkpoint, **kind)
+        if self.target_transform == "log" and (values <= 0).any():
+            sample = np.argmax((values <= 0).any(axis=1))
+            row = int(described.graphs.owners[sample] if self.per_site else sample)
+            raise ValueError(describe_errors({row: "target_transform='log' needs a value above 0."}, X))
+        problem, result = self._fit(
+            described, values, sample_weight, groups, checkpoint, transform=self.target_transform, **kind
+        )
         names = y.columns if isinstance(y, pd.DataFrame) else [y.name] if getattr(y, "name", None) is not None else []
         self._flat, self.target_names_ = flat, list(map(str, names)) or None
         self._report(problem, result)

@@ -80,7 +80,7 @@ def _restore_classifier(model: Any, state: State) -> None:
 
 CODECS = {
     "CrystalRegressor": Codec(
-        _OPTIONS | {"extensive": "extensive", "per_site": "per_site"},
+        _OPTIONS | {"extensive": "extensive", "per_site": "per_site", "target_transform": "target_transform"},
         _dump_regressor,
         _restore_regressor,
         lambda step, _: step._replace(state=from_format_1(step.state)),

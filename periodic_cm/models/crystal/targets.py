@@ -11,6 +11,7 @@ from ..groups import first_rows
 BOUND_SHARE, BOUND_ROWS = 0.05, 5
 # Beyond this ratio of the two tails' lengths, the logarithm and the reciprocal are tried.
 SKEWED = 2.0
+TRANSFORMS = "auto", "none", "log"
 
 
 class Target(NamedTuple):
@@ -68,18 +69,24 @@ def _standardized(target: Target, values: Floats) -> Target:
     return target._replace(center=center, spread=float(np.sqrt(np.mean((np.unique(t) - center) ** 2))))
 
 
-def candidate_targets(values: Floats, groups: Ints, plain: bool) -> list[Target]:
+def candidate_targets(values: Floats, groups: Ints, plain: bool, transform: str = "auto") -> list[Target]:
     """Ways to standardise known values: without a transform, then with those that may suit a skewed target.
 
-    ``plain`` rules out transforms and bounds.
+    ``plain`` rules out transforms and bounds, and ``transform`` is one of ``TRANSFORMS``.
     """
     target, distinct = Target(0.0, 1.0), values[first_rows(groups)]
     for name, bound in () if plain else (("floor", values.min()), ("ceiling", values.max())):
         if (distinct == bound).sum() >= max(BOUND_ROWS, BOUND_SHARE * len(distinct)):
             target = target._replace(**{name: float(bound)})  # type: ignore[arg-type]
+    if transform == "log":
+        return [_standardized(target._replace(power=0, limit=float(3 * values.max())), values)]
     candidates, (low, middle, high) = [target], np.quantile(np.unique(values), [0.01, 0.5, 0.99])
     sign = 1 if high - middle > middle - low else -1
-    if not plain and max(high - middle, middle - low) > SKEWED * min(high - middle, middle - low):
+    if (
+        not plain
+        and transform == "auto"
+        and max(high - middle, middle - low) > SKEWED * min(high - middle, middle - low)
+    ):
         signed = sign * values
         start = 0.0 if signed.min() > 0 else 2 * signed.min() - sign * middle
         shape = target._replace(sign=sign, origin=float(sign * start), limit=float(3 * (signed.max() - start)))
