@@ -62,11 +62,12 @@ def _draw_parity(axes: Any, rows: pd.DataFrame, suffix: str, name: str, unit: st
     limits = min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])
     if few:
         axes.vlines(actual, low, high, color="0.78", linewidth=0.6, label="90% interval")
-        axes.legend(loc="lower right", frameon=False, fontsize=8)
+        axes.legend(loc="lower right", edgecolor="none", fontsize=8).set_zorder(2.5)
     axes.plot(limits, limits, color="0.3", linewidth=0.8)
     axes.set(xlim=limits, ylim=limits, aspect="equal")
     axes.locator_params(nbins=5)
-    axes.text(0.04, 0.96, "\n".join(caption), transform=axes.transAxes, va="top", fontsize=8, parse_math=False)
+    text = axes.text(0.04, 0.96, "\n".join(caption), transform=axes.transAxes, va="top", fontsize=8, parse_math=False)
+    text.set(bbox={"facecolor": "w", "linewidth": 0, "alpha": 0.8, "pad": 1}, zorder=2.5)  # over bars, under points
     axes.set_xlabel(with_unit(f"Reference {name}", unit), parse_math=False)
     axes.set_ylabel(with_unit(f"Predicted {name}", unit), parse_math=False)
 
@@ -107,7 +108,7 @@ def draw_evaluation(evaluation: Evaluation, units: Sequence[str | None]) -> Any:
         caption = [
             evaluation.method.capitalize(),
             f"{score['count']:,.0f} {'sites' if evaluation.kind == SITES else 'rows'}"
-            + f", without {wild} wild" * bool(wild),
+            + f" ({wild} outlier{'s' * int(wild > 1)} left out)" * bool(wild),
             f"MAE = {score['mae']:.3g} {unit}",
             f"R² = {score['r2']:.3f}",
         ]
