@@ -153,7 +153,8 @@ def _train(data: TrainingSet, settings: Settings) -> tuple[list[Any], list[Float
     with tqdm(total=total, desc=settings.title, disable=hidden, bar_format=shape, smoothing=0.02) as bar:
 
         def progress(work: float) -> None:
-            bar.update(min(work, total - bar.n))
+            bar.total = max(bar.total + min(work, 0), bar.n + 1e-9)  # Work that a checkpoint spared has no rate.
+            bar.update(np.clip(work, 0, bar.total - bar.n))
 
         if with_network:  # First, because only its part can be resumed.
             trained = networks.train_networks(data, plan, settings.seed, settings.n_jobs, progress, settings.checkpoint)

@@ -1,12 +1,12 @@
 """Structures as graphs of distinct sites and their bonds: all that the learners see of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.blocks import blocks
 from ...core.compiled import Floats, Ints, kernel
 from ...descriptors.sites import bonds as bonding
 from ...descriptors.sites.bonds import Singles
@@ -78,15 +78,23 @@ class Graphs(Sites):
         return sites, distinct, given
 
 
-def concatenate(parts: Sequence[Graphs]) -> Graphs:
-    """The rows of several sets, in order."""
+def concatenate(parts: list[Graphs]) -> Graphs:
+    """The rows of several sets, in order. The list is emptied as they are copied, so that none is held twice."""
     if len(parts) == 1:
-        return parts[0]
+        return parts.pop()
     joined: dict[str, Any] = {}
+    ends = {}
     for name in (field.name for field in fields(Graphs)):
-        arrays = [getattr(part, name) for part in parts]
-        is_offsets = name.endswith("offsets")
-        joined[name] = offsets_of(np.concatenate(list(map(np.diff, arrays)))) if is_offsets else np.concatenate(arrays)
+        if name.endswith("offsets"):
+            joined[name] = offsets_of(np.concatenate([np.diff(getattr(part, name)) for part in parts]))
+        else:
+            ends[name] = sum(len(getattr(part, name)) for part in parts)
+            joined[name] = np.empty((ends[name], *getattr(parts[0], name).shape[1:]), getattr(parts[0], name).dtype)
+    while parts:
+        part = parts.pop()
+        for name, end in ends.items():
+            ends[name] -= len(getattr(part, name))
+            joined[name][ends[name] : end] = getattr(part, name)
     return Graphs(**joined)
 
 
@@ -144,4 +152,11 @@ def _describe(batch: Batch, table: Floats, rescale: bool) -> Graphs:
 
 def build_graphs(batch: Batch, table: Floats, rescale: bool, n_jobs: int | None) -> Graphs:
     """Describe a batch without bad rows. ``rescale`` first brings every row to one scale."""
-    return concatenate(batch.map_parts(lambda part, _: _describe(part, table, rescale), n_jobs, 2 * SITE_COST))
+
+    def describe(block: Batch) -> Graphs:
+        return concatenate(block.map_parts(lambda part, _: _describe(part, table, rescale), n_jobs, 2 * SITE_COST))
+
+    # A block's arrays are large enough to go back to the system when they are released, and the threads' parts are not.
+    return concatenate(
+        [describe(batch.part(rows.start, rows.stop)) for rows in blocks(len(batch), 10_000)] or [describe(batch)]
+    )

@@ -111,8 +111,8 @@ def _with_rough_versions(
 ) -> tuple[TrainingSet, Target]:
     """Add the rough versions, and one more output: the factor from each row's common scale to the relaxed volume."""
     rough, origins = rough_versions(problem.batch, data.graphs, problem.table, rng)
-    added = build_graphs(rough, problem.table, True, n_jobs)
-    graphs = concatenate([data.graphs, replace(added, columns=data.graphs.columns[origins])])
+    columns = data.graphs.columns[origins]
+    graphs = concatenate([data.graphs, replace(build_graphs(rough, problem.table, True, n_jobs), columns=columns)])
     origins = np.r_[data.origins, origins]
     volumes = np.abs(np.linalg.det(np.concatenate([problem.batch.lattices, rough.lattices]))) / graphs.atoms
     ratios = np.divide(volumes[origins], volumes, out=np.ones(len(origins)), where=volumes > 0)

@@ -117,12 +117,12 @@ class _Run:
         return int(np.ceil(self.plan.held_out_stage * self.plan.epochs))
 
     def steps(self) -> Iterator[float]:
-        """Train from step ``count`` on, yielding the seconds that each step is worth."""
+        """Train from step ``count`` on, yielding the seconds that each step is worth; first, negated, those skipped."""
         sizes = [len(batches) for batches in self._epochs()]
         total, stage = sum(sizes), sum(sizes[: self._held_out_epochs])
         first_averaged = stage - max(1, int(AVERAGED * total))
         decay = RUN_DECAY / max(RATE * total / 2, 5) + self.epoch_decay / (RATE * max(sizes[0], 50))
-        yield self.plan.seconds * self.count / total
+        yield -self.plan.seconds * self.count / total
         for step, rows in enumerate(rows for batches in self._epochs() for rows in batches):
             if step < self.count:
                 continue
