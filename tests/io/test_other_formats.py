@@ -151,3 +151,11 @@ def test_frame_numbers_count_from_0_or_1(tmp_path, numbers, volumes):
     else:
         lattices = read_dataset(table, ["y"], structures=run).batch.lattices
         assert lattices[:, 0, 0] == pytest.approx([4.1 + step / 10 for step in volumes])
+
+
+def test_a_trajectory_that_announces_any_length_asks_for_no_such_memory(tmp_path):
+    ase.io.write(path := tmp_path / "a.traj", list(frames(2)))
+    data = path.read_bytes()
+    for at in (32, data.index(b'{"version"') - 8, data.rindex(b'{"positions') - 8):  # the frames; their lengths
+        errors = read_structures(write(path, data[:at] + (2**56).to_bytes(8, "little") + data[at + 8 :])).error
+        assert "MemoryError" not in "".join(errors.dropna())

@@ -1,6 +1,7 @@
 """The files of simulation codes, through ASE. Only listed formats reach it, since others unpickle or run programs."""
 
 import io
+import mmap
 import re
 import tempfile
 import warnings
@@ -95,7 +96,11 @@ def _frames(path: Path, kind: str) -> Generator[Any, None, None]:
             yield atoms
         return
     with path.open("rb") as raw:
-        stream: Any = raw if kind == "traj" else _Ending(raw, encoding_of(raw), "replace")
+        if kind == "traj":  # Reading from a map ends with the file, whatever length a damaged one announces.
+            with mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                yield from ioformats[kind].read(mapped, slice(None))
+            return
+        stream: Any = _Ending(raw, encoding_of(raw), "replace")
         if kind in _IGNORED:
             if re.search(_IGNORED[kind][0], text := stream.read()):
                 raise InputError(f"the file has {_IGNORED[kind][1]}, which are not read; convert it to CIF")
