@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..descriptors.sites.elements import element_table
 from ..geometry.batch import Batch
 from ..io.tables.writers import printable
+from ..models.crystal.novelty import unseen_errors
+from ..screening.compositions import SYMBOLS, atomic_fractions
 from .elements import row_elements, site_symbols
 
 _HALF_WIDTH = 1.645  # of the 90% interval of a normal distribution
+# A matrix knows an element only by its atomic number, so an unseen one costs more than in the environment model.
+# With this factor the intervals held over 80% for each of 14 elements that were left out of bundled crystals in turn.
+_UNSEEN_FACTOR = 3
 _ESTIMATES = "prediction", "std", "low", "high"
 
 
@@ -58,11 +64,12 @@ def site_rows(batch: Batch) -> pd.DataFrame:
     return pd.DataFrame({"site": numbers, "element": np.array(site_symbols(batch), object)}, owners)
 
 
-def _unseen_notes(model: Any, batch: Batch) -> list[str]:
-    if not isinstance(seen := metadata_of(model).get("elements"), list):
-        return [""] * len(batch)
-    unseen = ([symbol for symbol in own if symbol not in seen] for own in row_elements(batch))
-    return [f"{', '.join(u)} {'was' if len(u) == 1 else 'were'} not in the training data" if u else "" for u in unseen]
+def _unseen(elements: list[str], batch: Batch) -> tuple[np.ndarray, list[str]]:
+    """Return the error that elements outside training add to each row, in spreads of the target, and its note."""
+    seen = np.array([symbol in elements for symbol in SYMBOLS])
+    unseen = ([symbol for symbol in own if symbol not in elements] for own in row_elements(batch))
+    notes = [f"{', '.join(u)} {'was' if len(u) == 1 else 'were'} not in the training data" if u else "" for u in unseen]
+    return _UNSEEN_FACTOR * np.sqrt(atomic_fractions(batch) @ unseen_errors(seen, element_table()) ** 2), notes
 
 
 def _estimates(model: Any, X: Any, batch: Batch, features: Any) -> tuple[list[Any], list[str]]:
@@ -72,7 +79,11 @@ def _estimates(model: Any, X: Any, batch: Batch, features: Any) -> tuple[list[An
         *estimates, notes = model.assess(X)
         return list(map(np.concatenate, estimates)) if getattr(model, "per_site", False) else estimates, notes
     mean, std = model.predict(X, return_std=True) if features is None else model[-1].predict(features, return_std=True)
-    return [mean, std, mean - _HALF_WIDTH * std, mean + _HALF_WIDTH * std], _unseen_notes(model, batch)
+    notes, elements = [""] * len(batch), metadata_of(model).get("elements")
+    if isinstance(elements, list) and any(symbol in elements for symbol in SYMBOLS):
+        (errors, notes), krr = _unseen(elements, batch), model[-1]
+        std = np.hypot(std, np.multiply.outer(errors, krr.y_fit_[krr.weights_ > 0].std(axis=0)))
+    return [mean, std, mean - _HALF_WIDTH * std, mean + _HALF_WIDTH * std], notes
 
 
 def answers(model: Any, X: Any, features: Any = None) -> pd.DataFrame:

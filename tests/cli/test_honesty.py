@@ -184,3 +184,17 @@ def test_ctrl_c_does_not_wait_for_compiled_code():
             assert b"Interrupted." in process.stderr.read()
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("element", ["F", "O"])
+def test_a_matrix_model_widens_its_error_bars_for_an_unseen_element(run, element):
+    rows = load_mp3938().sample(1200, random_state=0)
+    rows = rows[rows.structure.map(len) <= 12]
+    has_it = rows.structure.map(lambda crystal: element in crystal.symbol_set)
+    for name, part in [("t.csv", rows[~has_it][:200]), ("new.csv", rows[has_it][:60])]:
+        save(table_of(part.structure, part.formation_energy_per_atom.to_numpy()), name)
+    run("train t.csv --model sine --max-sites 12 -o m.npz")
+    new, known = (run(f"predict {name} --model m.npz --keep-columns").table() for name in ("new.csv", "t.csv"))
+    assert ((new.prediction - new.y).abs() < 1.645 * new["std"]).mean() >= 0.8
+    plain = load_model("m.npz").predict(rows[~has_it].structure[:200], return_std=True)[1]
+    np.testing.assert_allclose(known["std"], plain, rtol=1e-3)
