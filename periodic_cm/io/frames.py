@@ -29,7 +29,7 @@ from .sources import (
 )
 from .structures.entries import PARSERS, Entry, format_of_name
 from .structures.sites import batch_of
-from .tables.cells import Faults, is_gap, label_cells, number_cells, site_cells
+from .tables.cells import is_gap, typed_cells
 from .tables.columns import find_column, fold
 from .tables.rows import HEADER_ROWS, Row, table_rows
 from .tables.writers import check_not_input
@@ -196,27 +196,6 @@ def own_name(name: str, taken: Container[str]) -> str:
     return own_name(f"input_{name}", taken) if name in taken else name
 
 
-def _typed(table: _Table, name: str, kind: str, decimal: str | None) -> tuple[np.ndarray, Faults]:
-    cells = table.cells[name]
-    if kind == "per_site" or (
-        kind in ("columns", "any") and any(isinstance(cell, list | np.ndarray) for cell in cells)
-    ):
-        return site_cells(cells, table.data.batch.sizes.tolist())
-    if kind == "labels":
-        return label_cells(cells)
-    values, faults = number_cells(cells, decimal, table.semicolons)
-    if kind == "any":
-        words = [str(cells[row]).lower() for row in faults if not is_gap(cells[row])]
-        # Classes repeat. Text that does not is mistyped numbers, such as "1.2 eV".
-        if len(words) > np.isfinite(values).sum() and len(set(words)) <= max(2, len(words) / 2):
-            return label_cells(cells)
-    if kind == "columns":
-        faults = {row: fault for row, fault in faults.items() if not is_gap(cells[row])}
-        if len(faults) > np.isfinite(values).sum():  # among numbers, a stray word is a fault and no category
-            return label_cells(cells)[0], {}
-    return values, faults
-
-
 def _labelled(
     table: PathLike,
     kinds: dict[str, Sequence[str] | None],
@@ -237,11 +216,11 @@ def _labelled(
         read = _read(path, list(kind_of), kinds["targets"] is None, structures, layout, outputs, objects)
     except Exception as error:
         raise InputError(f"{path}: {reason(error)}") from error
-    frame, errors = read.data.frame, dict[int, str]()
+    frame, sizes, errors = read.data.frame, read.data.batch.sizes.tolist(), dict[int, str]()
     targets = [name for name in read.cells if kind_of.get(name, "targets") == "targets"]
     for name, cells in read.cells.items():
         kind = target_kind if name in targets else kind_of[name]
-        frame[own_name(name, frame.columns)], faults = _typed(read, name, kind, layout.decimal)
+        frame[own_name(name, frame.columns)], faults = typed_cells(cells, kind, sizes, layout.decimal, read.semicolons)
         for row, fault in faults.items():
             if not (name in targets and is_gap(cells[row]) and not all(is_gap(read.cells[t][row]) for t in targets)):
                 errors.setdefault(row, f"{excerpt(read.titles[name])} in row {read.places[row]} {fault}")

@@ -285,7 +285,10 @@ class CellReader:
         except Exception as error:
             entries = [Entry(source, error=reason(error))]
         cells = {column: cell for column, cell in row.cells.items() if column not in (self.column, self.ids)}
-        return [Entry(*entry[:4], name, entry.part, entry.path or self.table, cells) for entry in entries]
+        return [
+            Entry(*entry[:4], name, entry.part, entry.path or self.table, cells, self.table, row.separator)
+            for entry in entries
+        ]
 
 
 def cell_reader(path: Path, top: Sequence[Row], layout: Layout, advice: str = "") -> CellReader:

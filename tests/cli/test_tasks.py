@@ -150,3 +150,22 @@ def test_errors_name_the_cause(run, command, options, cause):
     save(TABLE.assign(lone=lone, typed=typed, w=np.where(TABLE.index == 1, -1, 1)))
     assert cause in run(f"{command} t.csv {options}", 2).stderr
     assert os.listdir() == ["t.csv"]
+
+
+def test_conditions_are_predicted_as_they_were_read_in_training(run):
+    rows = pd.concat([TABLE[:8].assign(T=t, phase=phase) for t, phase in [(1, "T"), (600, "H"), (1200, "T")]])
+    save(rows.assign(y=rows.density + rows["T"] / 200))
+    run("train t.csv --target y --with T --with phase -o m.npz")
+    for name, cell, separator in [("a.csv", "1200", ","), ("b.csv", "1.200", ";"), ("c.csv", "1.200,5", ";")]:
+        TABLE[:1].assign(T=cell, phase="T").to_csv(name, sep=separator, index=False)
+    table = run("predict a.csv b.csv c.csv --model m.npz", 1).table()
+    assert table.error.dropna().to_dict() == {1: "'T' is '1.200', which may be 1.2 or 1200; say which with --decimal"}
+    assert run("predict b.csv --model m.npz --decimal ,").table().prediction[0] == pytest.approx(table.prediction[0])
+
+
+def test_a_test_table_has_the_classes_of_the_training_table(run):
+    save(TABLE[:18].assign(y=HEAVY.astype(float)))
+    save(TABLE[18:].assign(y=HEAVY.astype(float)), "new.csv")
+    run("evaluate t.csv --target y --test new.csv -o held.csv")
+    held = pd.read_csv("held.csv", dtype=str)
+    assert held.prediction.tolist() == held.target.tolist() == ["0", "0", "1"] * 2

@@ -95,3 +95,16 @@ def test_one_structure_may_serve_several_rows_only_on_request(tmp_path):
     assert not read_dataset(path, ["y"], numbers=["T"], repeats=True).batch.errors
     with pytest.raises(InputError, match="--target; there are 'T', 'y'"):
         read_dataset(path, None)
+
+
+@pytest.mark.parametrize("cells", [["1.200", "1.500"], ["1,200", "1,500"]])
+@pytest.mark.parametrize("role", [{"columns": ["T"]}, {"targets": ["T"], "target_kind": "any"}])
+def test_numbers_with_a_doubtful_mark_are_not_categories(tmp_path, cells, role):
+    pd.DataFrame({"structure": poscar(), "T": cells * 2}).to_csv(tmp_path / "t.csv", sep=";")
+    assert read_dataset(tmp_path / "t.csv", **role).frame.error.str.contains("--decimal").tolist() == [True] * 4
+
+
+def test_columns_of_one_name_do_not_hide_each_other(tmp_path):
+    write(tmp_path / "a.vasp", poscar())
+    with pytest.raises(InputError, match=r"--target; there are 'y', 'y \(column 3\)'"):
+        read_dataset(write(tmp_path / "t.csv", "file,y,y\na.vasp,1,2\n"), None)

@@ -103,12 +103,13 @@ def test_each_table_format_with_each_kind_of_cell(tmp_path, name):
             assert_same(found, expected)
 
 
-def test_matminer_and_matbench_json(tmp_path):
+@pytest.mark.parametrize("ending", ["gz", "bz2"])
+def test_matminer_and_matbench_json(tmp_path, ending):
     from matminer.utils.io import store_dataframe_as_json
 
     frame = pd.DataFrame({"structure": [triclinic(0), triclinic(1)], "e_form": [0.5, np.nan]}, index=["mb-1", "mb-2"])
-    store_dataframe_as_json(frame, str(tmp_path / "t.json"), compression="gz", pbar=False)
-    found = read_table(tmp_path / "t.json.gz", "e_form")
+    store_dataframe_as_json(frame, str(tmp_path / "t.json"), compression=ending, pbar=False)
+    found = read_table(tmp_path / f"t.json.{ending}", "e_form")
     assert usable(found) == [("mb-1", "LiFeO2", 0.5)]
     assert "row 2 is empty" in found.error[1]
     assert_same(found.structure[0], triclinic(0))

@@ -58,6 +58,8 @@ class Entry(NamedTuple):
     part: str | None = None  # the block or frame, in a file that has several
     path: Path | None = None  # the file that the content came from
     cells: Mapping[str, Any] | None = None  # the other columns of its row
+    table: Path | None = None  # that has this row
+    separator: str | None = None  # of that table, if it is CSV
 
     def parse(self, sites_as_listed: bool = False) -> Parsed | str:
         """Return the structure, or why it cannot be read."""
@@ -74,7 +76,7 @@ class Entry(NamedTuple):
         """Return this entry with arrays in place of its text or decoded JSON, which take far more memory."""
         parsed = self.parse(sites_as_listed)
         content, error = (None, parsed) if isinstance(parsed, str) else (parsed, None)
-        return Entry(self.source, self.format, content, error, self.id, self.part, self.path, self.cells)
+        return Entry(self.source, self.format, content, error, *self[4:])
 
 
 def format_of_name(path: Path) -> str | None:

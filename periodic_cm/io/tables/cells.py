@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..text import excerpt
-from .numbers import read_numbers
+from .numbers import is_numeral, read_numbers
 
 Faults = dict[int, str]
 
 _GAPS = {"", "nan", "na", "n/a", "#n/a", "none", "null", "-", "–", "?"}
 _WORD = re.compile(r"[A-Za-z][-a-z ]{2,}|[-A-Z ]{4,}")
+_WHOLE = re.compile(r"^(-?[0-9]+)\.0$")  # as pandas writes a column of floats
 _TRUTH = {"true": True, "false": False, "t": True, "f": False}
 
 
@@ -40,14 +41,38 @@ def number_cells(cells: Sequence[Any], decimal: str | None, semicolons: bool) ->
 
 def label_cells(cells: Sequence[Any]) -> tuple[np.ndarray, Faults]:
     """Return text, or booleans if the whole column is true or false. ``Metal`` and ``metal`` are one label."""
-    texts = [cell_text(cell) or None for cell in cells]
-    are_flags = all(text is None or text.lower() in _TRUTH for text in texts)
+    texts = [_WHOLE.sub(r"\1", cell_text(cell) or "") or None for cell in cells]
+    spellings = {text.lower() for text in texts if text}
+    # T alone may be a phase, and F an element.
+    are_flags = spellings <= _TRUTH.keys() and spellings not in ({"t"}, {"f"})
     labels = [_TRUTH[text.lower()] if text and are_flags else text for text in texts]
     words = {text.lower(): text for text in reversed(texts) if text and _WORD.fullmatch(text)}
     # Only whole words are merged: Co and CO differ.
     labels = [words[label.lower()] if isinstance(label, str) and _WORD.fullmatch(label) else label for label in labels]
     faults = {at: "is empty; fill it in, or remove the row" for at, text in enumerate(texts) if text is None}
     return np.array(labels, object), faults
+
+
+def typed_cells(
+    cells: Sequence[Any], kind: str, sizes: Sequence[int], decimal: str | None, semicolons: bool
+) -> tuple[np.ndarray, Faults]:
+    """Read ``"numbers"``, ``"labels"`` or ``"per_site"``; or what most cells hold, for ``"any"`` and ``"columns"``."""
+    is_open = kind in ("any", "columns")
+    if kind == "per_site" or (is_open and any(isinstance(cell, list | np.ndarray) for cell in cells)):
+        return site_cells(cells, sizes)
+    if kind == "labels":
+        return label_cells(cells)
+    values, faults = number_cells(cells, decimal, semicolons)
+    if not is_open:
+        return values, faults
+    # A number whose decimal mark is in doubt is no word, and among numbers a stray word is a fault.
+    filled = [row for row in faults if not is_gap(cells[row])]
+    words = [str(cells[row]).lower() for row in filled if not is_numeral(cells[row])]
+    are_words = 2 * len(words) > len(filled) + np.isfinite(values).sum()
+    if kind == "columns":
+        return (label_cells(cells)[0], {}) if are_words else (values, {row: faults[row] for row in filled})
+    # Classes repeat. Text that does not is mistyped numbers, such as "1.2 eV".
+    return label_cells(cells) if are_words and len(set(words)) <= max(2, len(words) / 2) else (values, faults)
 
 
 def site_cells(cells: Sequence[Any], sizes: Sequence[int]) -> tuple[np.ndarray, Faults]:

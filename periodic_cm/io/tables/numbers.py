@@ -29,6 +29,11 @@ def _plain(text: str) -> str:
     return re.sub("[−–]", "-", plain).strip()
 
 
+def is_numeral(cell: Any) -> bool:
+    """Tell whether text is a number with either decimal mark."""
+    return isinstance(cell, str) and any(_read(_plain(cell), mark) is not None for mark in ".,")
+
+
 def read_numbers(cells: Sequence[Any], decimal: str | None = None, semicolons: bool = False) -> list[float | str]:
     """Return each cell's finite number, or why it has none.
 

@@ -97,7 +97,9 @@ def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], separator: 
     if "\0" in "".join(names):
         raise InputError(f"the header {NOT_UTF8}")
     for name in {name for name in names if fold(name) in (*STRUCTURE_NAMES, *map(fold, wanted))}:
-        find_column(names, name)  # refuses twins, which a row's dictionary would hide
+        find_column(names, name)  # refuses twins
+    firsts = {name: at for at, name in reversed(list(enumerate(names, 1)))}
+    names = [name if firsts[name] == at else f"{name} (column {at})" for at, name in enumerate(names, 1)]
     blanks: dict[str, Any] = dict.fromkeys(names)  # the first row lists every column; later ones may stop short
     for number, row in enumerate(chain(top[start + 1 :], grid), start + 2):
         cells = [_cell(cell) for cell in row]
