@@ -10,7 +10,7 @@ from .structures.entries import Entry
 from .tables.cells import cell_text
 from .tables.columns import fold
 from .tables.rows import Row
-from .text import NOT_UTF8, InputError, excerpt, listing, plain_name, suffix
+from .text import InputError, excerpt, listing, plain_name, suffix
 
 logger = logging.getLogger(__name__)
 
@@ -129,8 +129,6 @@ def join(table: Path, rows: Sequence[Row], wanted: Sequence[str], structures: In
             error = (
                 f"the id {excerpt(name)} matches {listing([entries[at].source for at in found], 3)}; give one in full"
             )
-        elif "\ufffd" in name:
-            error = f"the id {excerpt(name)} {NOT_UTF8}"
         else:
             error = f"no structure file matches the id {excerpt(name)}; correct the id, or add the file"
         return Entry(f"{table}:{row.number}", error=row.error or error, id=name)

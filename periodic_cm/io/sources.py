@@ -27,7 +27,7 @@ from .tables.cells import cell_text
 from .tables.columns import ID_NAMES, STRUCTURE_NAMES, find_column, fold, usual_column
 from .tables.json_tables import json_records, load_document
 from .tables.rows import HEADER_ROWS, TABLE_SUFFIXES, Row, record_rows, table_rows
-from .text import NOT_UTF8, InputError, excerpt, lines_of, listing, open_text, plain_name, reason, suffix
+from .text import InputError, excerpt, lines_of, listing, open_text, plain_name, reason, suffix
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +61,11 @@ class Layout:
 def as_paths(inputs: Inputs) -> list[Path]:
     """Return one or several inputs as a list."""
     return [Path(name).expanduser() for name in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+
+
+def optional_path(name: PathLike | None) -> Path | None:
+    """Return the path of a file that need not be given."""
+    return None if name is None else Path(name).expanduser()
 
 
 def is_table(path: Path) -> bool:
@@ -171,11 +176,6 @@ def _structure_file(path: Path, layout: Layout | None) -> Iterator[Entry]:
             yield from _table_entries(path, record_rows(json_records(data)), layout)
 
 
-def _check_decoded(name: str | None) -> None:
-    if name and "\ufffd" in name:
-        raise InputError(f"{excerpt(name)} {NOT_UTF8}")
-
-
 def _looks_like_structure(cell: Any) -> bool:
     if isinstance(cell, str) and format_of_name(Path(cell.strip().split("#")[0][-200:])):
         return True
@@ -271,14 +271,12 @@ class CellReader:
             if part not in (parts := self.parts(path)):
                 raise InputError(f"{excerpt(file)} has no block or frame {excerpt(part)}")
             return parts[part]
-        _check_decoded(name)
         raise InputError(f"{excerpt(name)} is neither a structure nor a file, relative to the table's folder")
 
     def __call__(self, row: Row) -> list[Entry]:
         """Return a row's entries: at least one."""
         source, name = f"{self.table}:{row.number}", cell_text(row.cells.get(self.ids)) if self.ids else None
         try:
-            _check_decoded(name)
             entries = (
                 [Entry(source, error=row.error)] if row.error else self._entries(source, row.cells.get(self.column))
             )

@@ -14,7 +14,6 @@ from charset_normalizer import from_bytes
 MAX_STRUCTURE_CHARACTERS = 64 * 2**20
 MAX_STRUCTURE_LINES = 2_000_000  # a CIF may embed a million reflections
 MAX_PIECE_CHARACTERS = 2**29  # of JSON that cannot be read row by row
-NOT_UTF8 = "is not UTF-8 text; save the table as 'CSV UTF-8' or as .xlsx"
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 

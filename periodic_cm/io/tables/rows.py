@@ -11,17 +11,7 @@ from typing import Any, NamedTuple
 
 from ..structures.entries import is_data
 from ..structures.json_structures import is_structure, load_json
-from ..text import (
-    MAX_STRUCTURE_CHARACTERS,
-    NOT_UTF8,
-    InputError,
-    check_length,
-    excerpt,
-    lines_of,
-    listing,
-    open_text,
-    suffix,
-)
+from ..text import MAX_STRUCTURE_CHARACTERS, InputError, check_length, excerpt, lines_of, listing, open_text, suffix
 from .columns import STRUCTURE_NAMES, find_column, fold, is_usual
 from .json_tables import json_records, load_document
 
@@ -95,7 +85,7 @@ def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], separator: 
     if _is_record(top[start], wanted):
         names, start = ["id", "target", *(f"target {at}" for at in range(2, len(names)))], start - 1
     if "\0" in "".join(names):
-        raise InputError(f"the header {NOT_UTF8}")
+        raise InputError("the header is not UTF-8 text; save the table as 'CSV UTF-8' or as .xlsx")
     for name in {name for name in names if fold(name) in (*STRUCTURE_NAMES, *map(fold, wanted))}:
         find_column(names, name)  # refuses twins
     firsts = {name: at for at, name in reversed(list(enumerate(names, 1)))}
