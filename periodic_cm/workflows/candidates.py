@@ -9,29 +9,23 @@ import pandas as pd
 import pyarrow as pa
 
 from ..geometry.batch import Batch
-from ..io.frames import Dataset, dataset_of
+from ..io.frames import Dataset
 from ..io.structures.entries import Entry
 from ..io.structures.sites import formula
 from ..screening.compositions import SYMBOLS, batch_amounts
 from ..screening.duplicates import KEY, Keys, duplicate_keys
 from ..screening.stability import Reference
 from ..screening.substitution import Substitutions
-from .kept import kept_cells
+from .kept import text_columns, with_kept
 from .prediction import NO_LATTICE
-from .rows import explained, text_columns
+from .rows import explained
+from .streaming import chunk_bytes
 
 NUMBERS = "formation_energy", "std", "e_above_hull", "p_stable", "band_gap"
 
 # In eV/atom: about what rounded coordinates do to a prediction.
 _SAME_ENERGY = 1e-4
 _ON_OWN_HULL = "it lies on the model's own hull, so it is probably a known crystal, of which p_stable says nothing"
-
-
-def parsed_dataset(entries: list[Entry], sites_as_listed: bool, keep_columns: bool) -> Dataset:
-    """Parse entries. The frame's column ``kept`` holds their other cells."""
-    entries = [entry.parsed(sites_as_listed) for entry in entries]
-    batch, frame = dataset_of(entries)
-    return Dataset(batch, frame.assign(kept=list(map(kept_cells, entries)) if keep_columns else "{}"))
 
 
 def formulas(batch: Batch) -> list[str | None]:
@@ -97,9 +91,13 @@ class Screen:
     substitutions: Substitutions | None = None
     prototypes: pd.DataFrame | None = None
 
+    def read(self, entries: list[Entry]) -> Dataset:
+        """Parse a chunk of candidates or prototypes."""
+        return with_kept([entry.parsed(self.sites_as_listed) for entry in entries], self.keep_columns)
+
     def _candidates(self, chunk: Any) -> Dataset:
         if self.substitutions is None or self.prototypes is None:
-            return parsed_dataset(chunk, self.sites_as_listed, self.keep_columns)
+            return self.read(chunk)
         batch, sources = self.substitutions.block(chunk.start, chunk.stop)
         frame = self.prototypes.iloc[self.substitutions.parents(np.arange(chunk.start, chunk.stop))]
         return Dataset(batch, frame.reset_index(drop=True).assign(source=sources, formula=formulas(batch)))
@@ -137,10 +135,6 @@ class Screen:
         }
         columns |= {
             "note": pa.array(notes, pa.string()),
-            "kept": pa.array(frame["kept"], pa.string()),
             "key": pa.Array.from_buffers(pa.binary(KEY.itemsize), len(keys), [None, pa.py_buffer(keys.tobytes())]),
         }
-        table, sink = pa.table(columns | (_cell_columns(batch) if self.keep_cells else {})), pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        return bytes(sink.getvalue())
+        return chunk_bytes(pa.table(columns | (_cell_columns(batch) if self.keep_cells else {})))

@@ -25,6 +25,11 @@ class Cluster:
             raise ValueError(f"the number of workers must be at least 1, not {self.workers}")
 
 
+def use_one_thread(model: Any) -> None:
+    """Set a model, and each of its steps, to the one thread that a worker has."""
+    model.set_params(**{name: 1 for name in model.get_params() if name.endswith("n_jobs")})
+
+
 def local_cluster(workers: int) -> Any:
     """Start single-threaded worker processes that listen on this machine only, with no dashboard."""
     from distributed import LocalCluster

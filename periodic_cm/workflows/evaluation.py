@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from ..atomic import atomic_path
 from ..io.frames import TEXT_COLUMNS
-from ..io.sources import Inputs, Layout, PathLike
+from ..io.sources import Inputs, Layout, PathLike, optional_path
 from ..io.tables.writers import table_writer
 from ..io.text import InputError
 from ..models.robust import suspect_rows
@@ -119,7 +118,7 @@ def evaluate_table(
     split = fold_column or (None if groups == SYSTEM else groups)
     roles = Roles(name_list(target), kind, name_list(columns), weight, split)
     units = units_for(unit, len(roles.targets) or 1)
-    plot_path, table_path = outputs = [None if name is None else Path(name).expanduser() for name in (plot, output)]
+    plot_path, table_path = outputs = [optional_path(plot), optional_path(output)]
     if plot_path and plot_path.suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"cannot tell the format of {plot_path}; end its name in {', '.join(PLOT_FORMATS)}")
     with ExitStack() as stack:

@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.base import clone
 from ..core.blocks import blocks_holding
 from ..core.errors import StructureError
 from ..geometry.batch import Batch
-from ..io.sources import Inputs, Layout, PathLike
+from ..io.sources import Inputs, Layout, PathLike, optional_path
 from ..io.text import InputError
 from .cluster import Cluster
 from .earlier import learns_width, matching, padded, record_of
@@ -91,19 +90,10 @@ def featurize_files(
         raise InputError(f"a table needs one of the outputs {', '.join(_VECTORS)}, not {featurizer.output!r}")
     if hasattr(featurizer, "max_sites_"):
         featurizer = padded(featurizer, featurizer.max_sites or featurizer.max_sites_)
-    earlier = None if like is None else Path(like).expanduser()
+    earlier = optional_path(like)
     if earlier is not None:
         featurizer = matching(featurizer, earlier)
     if cluster is not None:
         featurizer.set_n_jobs(1)
-    return run_job(
-        _Featurize(featurizer),
-        inputs,
-        output,
-        layout,
-        cluster,
-        [earlier],
-        progress,
-        keep_columns,
-        record_of(featurizer),
-    )
+    job, record = _Featurize(featurizer), record_of(featurizer)
+    return run_job(job, inputs, output, layout, cluster, [earlier], progress, keep_columns, record)

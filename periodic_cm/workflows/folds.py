@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ..io.text import InputError
 from .answers import probability_column, suffixes
-from .cluster import Cluster, map_on_cluster
+from .cluster import Cluster, map_on_cluster, use_one_thread
 from .findings import Findings, findings_of
 from .labelled import MIN_ROWS, lone_rows
 from .learning import Features, apply_model, fit_model
@@ -77,7 +77,7 @@ def run_folds(model: Any, data: Features, splits: Splits, cluster: Cluster | Non
     results: Iterator[tuple[int, Fold]] = ((number, _named_fold(job, task)) for number, task in tasks)
     with ExitStack() as stack:
         if cluster is not None:
-            model.set_params(**{name: 1 for name in model.get_params() if name.endswith("n_jobs")})
+            use_one_thread(model)
             stream = stack.enter_context(map_on_cluster(cluster, _pickled_fold, job, tasks))
             results = ((number, pickle.loads(result)) for number, result in stream)
         elif progress and data.matrix is None:

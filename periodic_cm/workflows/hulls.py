@@ -105,4 +105,5 @@ def read_hull(table: PathLike, column: str | None = None) -> Hull:
             )
         return Hull(fractions, energies)
     except (ValueError, OSError) as error:
-        raise InputError(f"the hull {path}: {reason(error).removeprefix(f'{path}: ')}") from error
+        cause = error.__cause__ if isinstance(error.__cause__, Exception) else error  # without the table's name
+        raise InputError(f"the hull {path}: {cause if type(cause) is ValueError else reason(cause)}") from error

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..geometry.batch import Batch
 from ..io.sources import Inputs, Layout, PathLike, as_paths
 from ..io.structures.entries import Entry
 from .answers import answers, leading_columns, metadata_of, number_columns, with_every_row
-from .cluster import Cluster
+from .cluster import Cluster, use_one_thread
 from .further_columns import read_columns, require_columns
 from .loading import load_model, model_path
 from .representations import first_step
@@ -33,10 +33,7 @@ _IF_TOO_LARGE = "The model has no room for it; train one that has, or use the en
 class _Predict:
     model: Any
 
-    def __call__(self, batch: Batch) -> Values:
-        return self.values(batch, None)
-
-    def values(self, batch: Batch, columns: pd.DataFrame | None) -> Values:
+    def __call__(self, batch: Batch, columns: pd.DataFrame | None = None) -> Values:
         model, reader = self.model, first_step(self.model)
         if metadata_of(model).get("only_crystals") is True:
             batch = batch.rejecting(dict.fromkeys(np.flatnonzero(~batch.periodic).tolist(), NO_LATTICE))
@@ -59,14 +56,10 @@ class _Predict:
 @dataclass
 class _PredictWithColumns(_Predict):
     decimal: str | None
-    entries: Sequence[Entry] = ()
 
-    def with_cells(self, entries: Sequence[Entry]) -> "_PredictWithColumns":
-        return replace(self, entries=entries)
-
-    def __call__(self, batch: Batch) -> Values:
-        columns, errors = read_columns(self.entries, self.model, self.decimal)
-        return self.values(batch.rejecting(errors), columns)
+    def with_cells(self, batch: Batch, entries: Sequence[Entry]) -> Values:
+        columns, errors = read_columns(entries, self.model, self.decimal)
+        return self(batch.rejecting(errors), columns)
 
 
 def predict_files(
@@ -98,7 +91,7 @@ def predict_files(
     if disorder is not None:
         first_step(model).set_params(disorder=disorder)
     if cluster is not None:
-        model.set_params(**{name: 1 for name in model.get_params() if name.endswith("n_jobs")})
+        use_one_thread(model)
     job = _Predict(model)
     if names := getattr(model, "columns_", None):
         inputs = as_paths(inputs)

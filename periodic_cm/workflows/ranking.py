@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..core.blocks import blocks
 from ..screening.duplicates import SeenKeys
 from .candidates import stored_keys
-from .kept import widen
+from .kept import TextColumns
 from .streaming import BLOCK_ROWS, load_chunk
 from .summary import Summary
 
@@ -38,15 +38,13 @@ class Ranking:
     files: Sequence[Path]
     top: int | None
     summary: ScreenSummary
-    with_ids: bool = False
-    types: dict[str, set[type]] = field(default_factory=dict)
+    text: TextColumns = field(default_factory=TextColumns)
 
     def __post_init__(self) -> None:
         seen, parts = SeenKeys(), []
         for table in map(load_chunk, self.files):
             self.summary.add(table["source"].to_pylist(), table["error"].to_pylist())
-            self.with_ids |= table["id"].null_count < len(table)
-            widen(self.types, table["kept"].unique().to_pylist())
+            self.text.add(table)
             # Infinity sorts after every energy, and NaN after that.
             parts.append(np.where(seen.add(stored_keys(table)), table["e_above_hull"].fill_null(np.inf), np.nan))
         del seen

@@ -1,16 +1,14 @@
-"""Keeping one row's failure from the others, and laying out rows of results."""
+"""Keeping one row's failure from the others, and naming it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sklearn.base import clone
 
 from ..geometry.batch import Batch
 from ..geometry.objects import disorder_errors
-from ..io.frames import TEXT_COLUMNS
 from ..io.tables.writers import printable
 
 
@@ -25,26 +23,6 @@ def explained(errors: Mapping[int, str], batch: Batch, reader: Any, if_too_large
     if reasons and reader.disorder == "error":
         reasons |= disorder_errors(batch, "Pass --disorder average (in Python, disorder='average')")
     return reasons
-
-
-def text_columns(frame: pd.DataFrame, names: Sequence[str] = TEXT_COLUMNS) -> dict[str, pa.Array]:
-    """Return columns of text for writing."""
-    return {name: pa.array(list(map(printable, frame[name].tolist())), pa.string()) for name in names}
-
-
-def result_table(
-    text: Mapping[str, Any],
-    labels: Sequence[str],
-    values: np.ndarray,
-    with_ids: bool,
-    kept: Mapping[str, Any] | None = None,
-    last: Mapping[str, Any] | None = None,
-) -> pa.Table:
-    """Lay out ``source``, perhaps ``id``, ``formula``, ``kept``, the values, ``error`` and ``last``. NaN is empty."""
-    leading = {name: text[name] for name in TEXT_COLUMNS[:3] if with_ids or name != "id"} | dict(kept or {})
-    numbers = [pa.array(column, from_pandas=True) for column in np.ascontiguousarray(values.T)]
-    trailing = {"error": text["error"], **(last or {})}
-    return pa.table([*leading.values(), *numbers, *trailing.values()], [*leading, *labels, *trailing])
 
 
 def typed_column(cells: pd.Series) -> pa.Array:

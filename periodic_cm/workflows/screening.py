@@ -16,8 +16,7 @@ from ..atomic import scratch_folder
 from ..core.options import check_count
 from ..descriptors.sites.scale import scaled
 from ..geometry.batch import Batch
-from ..io.frames import TEXT_COLUMNS
-from ..io.sources import Inputs, Layout, PathLike, as_paths
+from ..io.sources import Inputs, Layout, PathLike, as_paths, optional_path
 from ..io.structures.entries import Entry
 from ..io.tables.writers import check_not_input, folder_writer, table_writer
 from ..io.text import InputError, suffix
@@ -25,11 +24,10 @@ from ..models.crystal.regressor import CrystalRegressor
 from ..screening.hull import Hull
 from ..screening.stability import Reference
 from ..screening.substitution import Substitutions, parse_substitutions
-from .candidates import NUMBERS, Screen, parsed_dataset, stored_cells
+from .candidates import NUMBERS, Screen, stored_cells
 from .cifs import check_cif_folder, write_cifs
 from .cluster import Cluster
 from .hulls import own_hull, read_hull
-from .kept import kept_columns
 from .loading import BUNDLED, hull_path, load_model, model_path
 from .ranking import Ranking, ScreenSummary
 from .streaming import compute_chunks, entry_chunks, results_folder
@@ -72,7 +70,7 @@ def _reference(hull: Hull | PathLike | None, column: str | None, model_file: Pat
 
 def _substitute(job: Screen, chunks: Iterable[list[Entry]], options: list[str]) -> Iterator[range]:
     """Give the job its prototypes, and return the ranges of their candidates."""
-    if not (parts := [parsed_dataset(chunk, job.sites_as_listed, job.keep_columns) for chunk in chunks]):
+    if not (parts := list(map(job.read, chunks))):
         return iter(())
     batch, frame = Batch.concatenate([p.batch for p in parts]), pd.concat([p.frame for p in parts], ignore_index=True)
     if len(batch.errors) == len(batch):
@@ -96,9 +94,7 @@ def _finished(block: pa.Table, ranking: Ranking, job: Screen, gap_model: Any, ci
         batch = scaled(batch, job.model.predict_scale(batch)) if job.model.unrelaxed else batch
         write_cifs(cifs, batch, ranks, best["formula"].to_pylist(), best["source"].to_pylist())
         summary.written += len(best)
-    leading = {name: block[name] for name in TEXT_COLUMNS[:3] if ranking.with_ids or name != "id"}
-    if ranking.types:
-        leading |= kept_columns(ranking.types, block["kept"].to_pylist(), {*TEXT_COLUMNS, *NUMBERS, "note"})
+    leading = ranking.text.leading(block, {*NUMBERS, "note"})
     return pa.table(leading | numbers | {"error": block["error"], "note": block["note"]})
 
 
@@ -136,7 +132,7 @@ def screen_files(
     The other arguments are those of ``predict_files``.
     """
     given, layout = as_paths(inputs), layout or Layout()
-    path, cifs = (None if name is None else Path(name).expanduser() for name in (output, write))
+    path, cifs = optional_path(output), optional_path(write)
     parse_substitutions(options := [substitute] if isinstance(substitute, str) else list(substitute))
     if top is not None:
         check_count("top", top, 10**12)

@@ -19,15 +19,14 @@ from tqdm import tqdm
 from .. import __version__
 from ..atomic import atomic_path, scratch_folder
 from ..geometry.batch import Batch
-from ..io.frames import TEXT_COLUMNS, dataset_of
-from ..io.sources import Inputs, Layout, PathLike, as_paths, expand, file_entries
+from ..io.frames import TEXT_COLUMNS
+from ..io.sources import Inputs, Layout, PathLike, as_paths, expand, file_entries, optional_path
 from ..io.structures.entries import Entry
 from ..io.tables.records import KEY
 from ..io.tables.writers import check_not_input, check_width, folder_writer, table_writer
 from ..io.text import InputError
 from .cluster import Cluster, map_on_cluster
-from .kept import kept_cells, kept_columns, widen
-from .rows import result_table, text_columns
+from .kept import TextColumns, text_columns, with_kept
 from .summary import Summary
 
 CHUNK_ROWS = 1000
@@ -68,8 +67,8 @@ class Job(Protocol):
 class ReadsCells(Protocol):
     """A job that also needs a table's other cells."""
 
-    def with_cells(self, entries: Sequence[Entry]) -> Job:
-        """Return the job for one chunk of parsed entries."""
+    def with_cells(self, batch: Batch, entries: Sequence[Entry]) -> Values:
+        """Compute a chunk, given also its parsed entries."""
 
 
 class _Task(NamedTuple):
@@ -94,15 +93,18 @@ def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
 def compute_chunk(task: _Task, entries: list[Entry]) -> bytes:
     """Parse and compute one chunk, into an Arrow stream."""
     entries = [entry.parsed(task.sites_as_listed) for entry in entries]
-    data = dataset_of(entries)
-    values = (task.job.with_cells(entries) if isinstance(task.job, ReadsCells) else task.job)(data.batch)
-    kept = pa.array(list(map(kept_cells, entries)) if task.keep_columns else ["{}"] * len(entries), pa.large_string())
+    data = with_kept(entries, task.keep_columns)
+    values = task.job.with_cells(data.batch, entries) if isinstance(task.job, ReadsCells) else task.job(data.batch)
     numbers = pa.LargeListArray.from_arrays(np.append(0, values.lengths.cumsum()), values.numbers)
-    columns = text_columns(data.rejecting(values.errors).frame) | {"kept": kept}
+    columns = text_columns(data.rejecting(values.errors).frame)
     if values.owners is not None:
         columns = {name: column.take(values.owners) for name, column in columns.items()}
     columns |= {f"{side} {name}": column for side in _SIDES for name, column in getattr(values, side).items()}
-    table = pa.table(columns | {"values": numbers}, metadata={"sites": str(values.sites)})
+    return chunk_bytes(pa.table(columns | {"values": numbers}, metadata={"sites": str(values.sites)}))
+
+
+def chunk_bytes(table: pa.Table) -> bytes:
+    """Return a chunk's results as an Arrow stream."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
@@ -114,9 +116,7 @@ def load_chunk(path: Path) -> pa.Table:
     return pa.ipc.open_stream(path.read_bytes()).read_all()
 
 
-def _blocks(
-    files: Sequence[Path], labels: list[str], with_ids: bool, types: dict[str, set[type]], record: str
-) -> Iterator[pa.Table]:
+def _blocks(files: Sequence[Path], labels: list[str], text: TextColumns, record: str) -> Iterator[pa.Table]:
     """Yield the results, padded to one width, in blocks of bounded size."""
     size = min(BLOCK_ROWS, max(1, BLOCK_VALUES // max(len(labels), 1)))
 
@@ -129,11 +129,9 @@ def _blocks(
             {name.split(" ", 1)[1]: rows[name] for name in rows.column_names if name.startswith(side)}
             for side in _SIDES
         )
-        taken = {*TEXT_COLUMNS, *labels, *before, *after}
-        kept = kept_columns(types, rows["kept"].to_pylist(), taken) if types else {}
-        table = result_table(
-            {name: rows[name] for name in TEXT_COLUMNS}, labels, values, with_ids, kept | before, after
-        )
+        leading, trailing = text.leading(rows, {*labels, *before, *after}) | before, {"error": rows["error"]} | after
+        numbers = [pa.array(column, from_pandas=True) for column in values.T]
+        table = pa.table([*leading.values(), *numbers, *trailing.values()], [*leading, *labels, *trailing])
         return table.replace_schema_metadata({KEY: record} if record else None)
 
     held = None
@@ -227,16 +225,16 @@ def run_job(
     record: str = "",
 ) -> Summary:
     """Write one row for each structure in the inputs. ``output=None`` prints CSV. A file keeps the ``record``."""
-    given, path = as_paths(inputs), None if output is None else Path(output).expanduser()
+    given, path = as_paths(inputs), optional_path(output)
     if not given:
         raise InputError("there are no inputs; name a file, a folder or a table")
     if cluster is not None and path is None:
         raise InputError("a cluster writes a folder of Parquet parts; name it with -o")
     check_not_input(path, [*given, *other_inputs])
-    summary, sites, with_ids = Summary(), 0, False
+    summary, text, sites = Summary(), TextColumns(), 0
     check_width(path, len(TEXT_COLUMNS) + len(job.labels(0)))
     layout = layout or Layout()
-    task, types = _Task(job, layout.sites_as_listed, keep_columns), dict[str, set[type]]()
+    task = _Task(job, layout.sites_as_listed, keep_columns)
     with_cells = keep_columns or isinstance(job, ReadsCells)
     with ExitStack() as stack:
         write = stack.enter_context(folder_writer(path) if cluster and path else table_writer(path))
@@ -246,8 +244,7 @@ def run_job(
         for table in map(load_chunk, files):
             summary.add(table["source"].to_pylist(), table["error"].to_pylist())
             sites = max(sites, int(table.schema.metadata[b"sites"]))
-            with_ids |= table["id"].null_count < len(table)
-            widen(types, table["kept"].to_pylist() if keep_columns else ())
-        check_width(path, len(TEXT_COLUMNS) + len(types) + len(labels := job.labels(sites)))
-        write(_blocks(files, labels, with_ids, types, record))
+            text.add(table)
+        check_width(path, len(TEXT_COLUMNS) + len(text.types) + len(labels := job.labels(sites)))
+        write(_blocks(files, labels, text, record))
     return summary

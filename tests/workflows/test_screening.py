@@ -167,7 +167,7 @@ def test_hull_tables(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("formula,e_form\nNaCl,-2\nsalt,-1\n", "row 3 has 'salt'"),
+        ("formula,e_form\nNaCl,-2\nsalt,-1\n", "csv: row 3 has 'salt', which is not a formula"),
         ("formula,e_form\nNaCl,-2\nKCl,\n", "'e_form' in row 3 is empty"),
         ("formula,a,b\nNaCl,-2,1\n", "--hull-column"),
         ("formula,energy\nNaCl,-3.4\nNa,-1.3\n", "pure Na is at -1.3"),
