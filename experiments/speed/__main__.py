@@ -6,7 +6,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from .tables import SECTIONS, describe, save, update_page
+from .page import update_page
+from .tables import SECTIONS, describe, save
 
 TAKE_DATA = ("models", "guesses")
 
@@ -16,7 +17,11 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"default: all of {', '.join(SECTIONS)}")
     parser.add_argument("--quick", action="store_true", help="small inputs; nothing is written")
     parser.add_argument("--data", type=Path, metavar="DIR", help="a folder with mp37k and mp37k_guesses")
+    parser.add_argument("--page", action="store_true", help="time nothing; only rewrite the page and its plots")
     arguments = parser.parse_args()
+    if arguments.page:
+        update_page()
+        return
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)!r}; choose from {', '.join(SECTIONS)}")
     if find_spec("dscribe") is None:

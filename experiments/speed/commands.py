@@ -110,12 +110,12 @@ def start_up(folder: Path, repeats: int) -> Iterator[Row]:
     yield predicting(folder, 1, repeats)
 
 
-def beside_peer(source: Path, what: str, target: float = 2, repeats: int = 1) -> Row:
+def beside_peer(source: Path, what: str, repeats: int = 1) -> Row:
     """Both read the source and write the sine matrix's eigenvalues to CSV."""
     output = source.with_name("features.csv")
     ours = measure(*FEATURIZE, source, "--vector", "eigenvalues", "-o", output, repeats=repeats)
     theirs = measure(sys.executable, "-c", PEER, source, output, repeats=repeats)
-    return Row(f"periodic-cm featurize, {what}", *ours, "pymatgen and matminer script", *theirs, target)
+    return Row(f"periodic-cm featurize, {what}", *ours, "pymatgen and matminer script", *theirs)
 
 
 def to_parquet(folder: Path, count: int) -> Row:
@@ -133,7 +133,7 @@ def cif_table(folder: Path, count: int) -> Row:
         ours = partial(featurize_files, path, SineMatrix(n_jobs=1), folder / "features.parquet")
         ours()  # loads the kernels
         peers = {"pymatgen, only parsing": lambda: [Structure.from_str(text, "cif") for text in texts]}
-        return compare(f"featurize_files, {count:,} rows of CIF text", ours, peers, target=12)
+        return compare(f"featurize_files, {count:,} rows of CIF text", ours, peers)
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -144,7 +144,7 @@ def run(quick: bool) -> Iterator[Row]:
             yield to_parquet(folder, 100)
             return
         yield from start_up(folder, repeats=3)
-        yield beside_peer(cif_folder(folder, 1), "1 CIF", target=1, repeats=2)
+        yield beside_peer(cif_folder(folder, 1), "1 CIF", repeats=2)
         yield beside_peer(cif_folder(folder, 2000), "2,000 CIFs")
         yield beside_peer(table(folder, 10_000), "10,000 rows of POSCAR text")
         yield cif_table(folder, 3938)

@@ -16,11 +16,11 @@ def run(quick: bool) -> Iterator[Row]:
     for n in (2, 20) if quick else (2, 20, 200, 2000):
         crystal = crystals([n])[0]
         peer = fastest({"Magpie": partial(theirs.featurize, crystal)}, True, budget=0.1) if n <= 20 else None
-        yield beside(f"featurize, {n} sites", partial(ours.featurize, crystal), peer, 1, budget=0.1)
+        yield beside(f"featurize, {n} sites", partial(ours.featurize, crystal), peer, budget=0.1)
     structures = crystals(mixed_sizes(50 if quick else 1000))
     peer = fastest({"Magpie": partial(theirs.transform, structures)}, with_memory=True)
     calls = interface_calls(EnvironmentFingerprint, structures)
     for by_entry in (False, True):
         calls[f"MultipleFeaturizer, iterate_over_entries={by_entry}"] = multiple_call([ours], structures, by_entry, 1)
     for interface, call in calls.items():
-        yield beside(f"{interface}, {len(structures)} rows", call, peer, 2, budget=0.2)
+        yield beside(f"{interface}, {len(structures)} rows", call, peer, budget=0.2)

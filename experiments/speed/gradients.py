@@ -20,4 +20,4 @@ def run(quick: bool) -> Iterator[Row]:
                     peer = fastest({"DScribe": call}, with_memory=True, budget=0.2)
                 ours = partial(kind(output, max_sites=n).gradient, our_input(name, structures)[0])
                 ours()
-                yield beside(f"{name}, {n} sites, {output}", ours, peer, 20, budget=0.2)
+                yield beside(f"{name}, {n} sites, {output}", ours, peer, budget=0.2)

@@ -74,10 +74,10 @@ def run(quick: bool, folder: Path | None) -> Iterator[Row]:
     job = f"Formation energy, each of {len(structures):,} guesses"
     single = single_energies(chgnet, few)
     seconds = min(best_time(partial(single_energies, chgnet, few, size)) for size in (1, 16)) / len(few)
-    yield Row(job, ours, peer="CHGNet, one energy", peer_seconds=seconds, target=30)
+    yield Row(job, ours, peer="CHGNet, one energy", peer_seconds=seconds)
     begin, steps = time.perf_counter(), 3 if quick else MOST_STEPS
     paths = [optimizer.relax(each, fmax=FORCE, steps=steps, verbose=False)["trajectory"] for each in few]
-    yield Row(job, ours, peer="CHGNet, relaxation", peer_seconds=(time.perf_counter() - begin) / len(few), target=1000)
+    yield Row(job, ours, peer="CHGNet, relaxation", peer_seconds=(time.perf_counter() - begin) / len(few))
 
     relaxed = np.array([path.energies[-1] / len(each) for path, each in zip(paths, few, strict=True)])
     references = element_references(chgnet, train).predict(atomic_fractions(guesses.batch.part(0, len(few))).toarray())

@@ -42,7 +42,7 @@ def run(quick: bool) -> Iterator[Row]:
         calls = interface_calls(partial(kind, max_sites=20), entries)
         calls["transform, sparse"] = partial(kind(max_sites=20, sparse=True).transform, entries)
         for interface, call in calls.items():
-            yield beside(f"{name}, {interface}", call, peer, 2, budget=0.2)
+            yield beside(f"{name}, {interface}", call, peer, budget=0.2)
     some = structures[:400]
     for by_entry in (False, True):
         for n_jobs in (1, 2):
@@ -52,4 +52,4 @@ def run(quick: bool) -> Iterator[Row]:
             # matminer's own matrices fail with iterate_over_entries=False.
             theirs = multiple_call([make() for make in MATMINER.values()], some, True, n_jobs if by_entry else 1)
             job = f"MultipleFeaturizer, iterate_over_entries={by_entry}, {n_jobs} job(s)"
-            yield beside(job, ours_call, fastest({"matminer's two": theirs}), 2, budget=0.2)
+            yield beside(job, ours_call, fastest({"matminer's two": theirs}), budget=0.2)

@@ -11,33 +11,29 @@ from periodic_cm.datasets import load_mp3938, load_qm7
 from .inputs import MATMINER, MATRICES, as_atoms, dscribe_calls, matminer
 from .timing import Row, beside, fastest
 
-TARGETS = {"Sine": {"given": 20, "primitive": 10}, "Ewald": {"given": 30, "primitive": 20}}
-
 
 def run(quick: bool) -> Iterator[Row]:
     crystals = list(load_mp3938().structure[: 100 if quick else None])
     molecules = list(load_qm7().structure[: 100 if quick else None])
     dscribe_calls("Sine", crystals[:4])["DScribe, 2 jobs"]()  # Start its workers.
-    for name, targets in TARGETS.items():
+    for name in ("Sine", "Ewald"):
         calls = dscribe_calls(name, crystals)
         if name in MATMINER:
             featurizer, entries = matminer(name, crystals)
             calls["matminer"] = partial(featurizer.transform, entries)
         peer = fastest(calls)
-        for cell, target in targets.items():
+        for cell in ("given", "primitive"):
             ours = MATRICES[name](cell=cell).fit(crystals)
-            row = beside(f'{name}, cell="{cell}"', partial(ours.transform, crystals), peer, target, budget=1)
-            yield row
+            yield beside(f'{name}, cell="{cell}"', partial(ours.transform, crystals), peer, budget=1)
     extended = ExtendedCoulombMatrix().fit(crystals)
-    yield beside("Extended", partial(extended.transform, crystals), Row("our Ewald", row.seconds), 1 / 1.5, budget=1)
+    yield beside("Extended", partial(extended.transform, crystals), None, budget=1)
     atoms = as_atoms("Coulomb", molecules)
     for output in ("sorted", "eigenvalues"):
         peer = fastest(dscribe_calls("Coulomb", molecules, output))
         coulomb = CoulombMatrix(output).fit(atoms)
-        yield beside(f"Coulomb on QM7, {output}", partial(coulomb.transform, atoms), peer, 2)
+        yield beside(f"Coulomb on QM7, {output}", partial(coulomb.transform, atoms), peer)
     frame = pd.DataFrame({"structure": crystals})
     for name, kind in MATRICES.items():
         ours = kind().fit(crystals)
-        transform = fastest({"our transform": partial(ours.transform, frame.structure)}, with_memory=True)
         call = partial(ours.featurize_dataframe, frame, "structure", pbar=False)
-        yield beside(f"{name}, featurize_dataframe", call, transform, 1 / 1.5)
+        yield beside(f"{name}, featurize_dataframe", call, None)

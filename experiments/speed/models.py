@@ -43,9 +43,9 @@ def krr_rows(data: Dataset) -> Iterator[Row]:
         coefficients = cho_solve(laplacian_kernel_symmetric(X, sigma), y, l2reg=alpha, destructive=True)
         return laplacian_kernel(queries, X, sigma) @ coefficients
 
-    for name, call, target in (("scikit-learn", scikit_learn, 5), ("qmllib", qmllib, 2)):
+    for name, call in (("scikit-learn", scikit_learn), ("qmllib", qmllib)):
         np.testing.assert_allclose(call(), ours(), atol=1e-6)
-        yield beside(f"KRR, fit on {len(train)} and predict", ours, fastest({name: call}, True), target, budget=1)
+        yield beside(f"KRR, fit on {len(train)} and predict", ours, fastest({name: call}, True), budget=1)
     yield beside("KRR, choosing σ and λ as well", lambda: KRR().fit(X, y).predict(queries), None)
 
 
@@ -74,12 +74,10 @@ def timed_fit(quick: bool, rows: int, folder: Path | None) -> tuple[Row, Crystal
     return Row(f"CrystalRegressor, fit on {rows:,} {name}", seconds, megabytes), model
 
 
-def fit_row(quick: bool, rows: int, limit: float, folder: Path | None = None) -> tuple[Row, CrystalRegressor]:
+def fit_row(quick: bool, rows: int, folder: Path | None = None) -> tuple[Row, CrystalRegressor]:
     # A spawned process would inherit this one's peak memory.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-        row, model = pool.submit(timed_fit, quick, rows, folder).result()
-    row.peer, row.peer_seconds, row.target = "the time allowed", limit, 1
-    return row, model
+        return pool.submit(timed_fit, quick, rows, folder).result()
 
 
 def network_rows(quick: bool, folder: Path | None) -> Iterator[Row]:
@@ -92,14 +90,12 @@ def network_rows(quick: bool, folder: Path | None) -> Iterator[Row]:
         sets["mp37k's test rows"] = batch.take(frame.split == "test")
     for name, queries in sets.items():
         seconds = best_time(partial(model.predict, queries), 2) / len(queries)
-        yield Row(f"network alone, each of {name}", seconds, None, "the time allowed", 1e-3, target=1)
+        yield Row(f"network alone, each of {name}", seconds)
 
 
 def prediction_rows(model: CrystalRegressor, queries: list[Any]) -> Iterator[Row]:
-    row = beside(f"predict {len(queries)}", partial(model.predict, queries), Row("the time allowed", 2), 1)
-    yield row
-    tenfold = Row("10 × the line above", 10 * row.seconds)
-    yield beside(f"predict {10 * len(queries):,}", partial(model.predict, 10 * queries), tenfold, 1 / 1.2)
+    yield beside(f"predict {len(queries)}", partial(model.predict, queries), None)
+    yield beside(f"predict {10 * len(queries):,}", partial(model.predict, 10 * queries), None)
     yield beside(f"predict {len(queries)} with std", partial(model.predict, queries, True), None)
     yield beside("predict 1 with std", partial(model.predict, queries[:1], True), None)
     with tempfile.TemporaryDirectory() as folder:
@@ -112,11 +108,11 @@ def run(quick: bool, folder: Path | None) -> Iterator[Row]:
     yield from krr_rows(data)
     peer = fastest({"Magpie": partial(magpie().transform, data.structures)})
     fingerprint = partial(EnvironmentFingerprint().transform, data.structures)
-    yield beside(f"EnvironmentFingerprint, {len(data.y)} crystals", fingerprint, peer, 5, budget=1)
+    yield beside(f"EnvironmentFingerprint, {len(data.y)} crystals", fingerprint, peer, budget=1)
     if not quick:
-        yield fit_row(quick, 1000, 30)[0]
-    row, model = fit_row(quick, data.n_train, 120)
+        yield fit_row(quick, 1000)[0]
+    row, model = fit_row(quick, data.n_train)
     yield row
     yield from prediction_rows(model, data.take(data.split(0)[1]))
     yield from network_rows(quick, folder)
-    yield fit_row(quick, 100 if quick else 15_000, 600, folder)[0]
+    yield fit_row(quick, 100 if quick else 15_000, folder)[0]

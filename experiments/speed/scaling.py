@@ -14,14 +14,10 @@ def run(quick: bool) -> Iterator[Row]:
     structures = crystals(mixed_sizes(counts[-1]))
     featurizers = {name: kind(max_sites=20) for name, kind in MATRICES.items()}
     for name, ours in (featurizers | {"Fingerprint": EnvironmentFingerprint()}).items():
-        entries, row = our_input(name, structures), None
+        entries = our_input(name, structures)
         for count in counts:
             call, job = partial(ours.transform, entries[:count]), f"{name}, {count:,} row(s)"
+            peer = None
             if count <= 100 and name not in ("Extended", "Fingerprint"):
                 peer = fastest(dscribe_calls(name, structures[:count], jobs=1 + (count == 100)), True, budget=0.2)
-                row = beside(job, call, peer, 1 if count == 1 else 2, budget=0.2)
-            else:
-                # Ten times the rows may cost twelve times the time.
-                linear = row and Row("10 × the line above", 10 * row.seconds)
-                row = beside(job, call, linear, 10 / 12, budget=0.3)
-            yield row
+            yield beside(job, call, peer, budget=0.3)

@@ -12,7 +12,6 @@ from .timing import Row
 
 ANIONS = ["H", "B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "Ga", "Ge", "As", "Se", "Br", "In", "Sn", "Sb", "Te", "I"]
 METALS = [element.symbol for element in Element if element.is_metal and element.symbol not in ANIONS]
-SECONDS, MEGABYTES = 1200, 2000
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -25,4 +24,4 @@ def run(quick: bool) -> Iterator[Row]:
         Structure(Lattice.cubic(3.95), ["Sr", "Ti", "O", "O", "N"], sites).to(str(prototype), fmt="poscar")
         measured = measure(*COMMAND, "screen", prototype, *options, "--top", 1000, "-o", Path(folder, "best.csv"))
     job = f"periodic-cm screen, {prod(map(len, choices.values())):,} perovskites"
-    yield Row(job, *measured, "the time allowed", SECONDS, MEGABYTES, 1)
+    yield Row(job, *measured)

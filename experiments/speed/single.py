@@ -28,4 +28,4 @@ def run(quick: bool) -> Iterator[Row]:
                 peer = fastest(calls, with_memory=(name, n) != ("Ewald", 2000), budget=0.1) if calls else None
                 call = partial(kind(output, max_sites=n).featurize, entry)
                 call()
-                yield beside(f"{name}, {n} sites, {output}", call, peer, 1, budget=0.1)
+                yield beside(f"{name}, {n} sites, {output}", call, peer, budget=0.1)

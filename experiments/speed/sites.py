@@ -30,9 +30,9 @@ def _rows(name: str, structures: list[Any]) -> Iterator[Row]:
     soap = SOAP(species=["O", "Si"], periodic=True, r_cut=5.0, n_max=8, l_max=6)
     at_once = best_time(lambda: ours.featurize_sites(structures)) / sites
     soap_seconds = best_time(lambda: soap.create(atoms)) / sites
-    yield Row(f"featurize_sites, {name}", at_once, peer="DScribe SOAP", peer_seconds=soap_seconds, target=2)
+    yield Row(f"featurize_sites, {name}", at_once, peer="DScribe SOAP", peer_seconds=soap_seconds)
     peer = _site_by_site(CrystalNNFingerprint.from_preset("ops"), structures[:3])
-    yield Row(f"featurize, {name}", _site_by_site(ours, structures), None, "CrystalNNFingerprint", peer, target=20)
+    yield Row(f"featurize, {name}", _site_by_site(ours, structures), None, "CrystalNNFingerprint", peer)
 
 
 def run(quick: bool) -> Iterator[Row]:

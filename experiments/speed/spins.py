@@ -56,10 +56,10 @@ def training(size: int, n: int) -> Iterator[Row]:
     name = 'SVC(kernel="poly")'
     fitting = best_time(lambda: peer.fit(flat, y))
     models = {method: OrderParameterSVC(C=C, method=method) for method in ("kernel", "correlations")}
-    for (method, model), target in zip(models.items(), (4, 20), strict=True):
+    for method, model in models.items():
         fit = partial(model.fit, train.spins, y)
         job = f"Fit, {method}, {n:,} Ising samples, L = {size}"
-        yield Row(job, best_time(fit), peak_memory(fit), name, fitting, target=target)
+        yield Row(job, best_time(fit), peak_memory(fit), name, fitting)
     difference = np.abs(models["kernel"].decision_function(test.spins) - peer.decision_function(flat_test)).max()
     print(f"The kernel method's decision values differ from SVC's by at most {difference:.1e}.")
     if difference > 2 * SOLVER_TOLERANCE:

@@ -1,13 +1,12 @@
-"""Speed rows as lines of text, as CSV files, and as the tables of docs/speed.md."""
+"""Speed rows as lines of text, as CSV files, and as Markdown tables."""
 
 import csv
 from dataclasses import asdict, fields
 from pathlib import Path
 
-from ..common.pages import rewrite_tables
+from ..common.run import RESULTS
 from .timing import Row
 
-ROOT = Path(__file__).parents[2]
 SECTIONS = (
     "matrices",
     "single",
@@ -25,10 +24,10 @@ SECTIONS = (
     "spins",
 )
 
-_NUMBERS = "seconds", "memory", "peer_seconds", "peer_memory", "target"
+_NUMBERS = "seconds", "memory", "peer_seconds", "peer_memory"
 
 
-def _figure(value: float) -> str:
+def three_digits(value: float) -> str:
     return f"{float(f'{value:.3g}'):,g}"
 
 
@@ -36,15 +35,14 @@ def _time(seconds: float | None) -> str:
     if seconds is None:
         return ""
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{_figure(seconds * scale)} {unit}"
+    return f"{three_digits(seconds * scale)} {unit}"
 
 
 def _megabytes(memory: float | None) -> str:
-    return "" if memory is None else "< 0.1" if memory < 0.1 else _figure(round(memory, 1))
+    return "" if memory is None else "< 0.1" if memory < 0.1 else three_digits(round(memory, 1))
 
 
 def _cells(row: Row) -> dict[str, str]:
-    missed = row.ratio is not None and row.target is not None and row.ratio < row.target
     return {
         "Job": row.job,
         "Time": _time(row.seconds),
@@ -52,18 +50,17 @@ def _cells(row: Row) -> dict[str, str]:
         "Compared with": row.peer,
         "Its time": _time(row.peer_seconds),
         "Its MB": _megabytes(row.peer_memory),
-        "Ratio": "" if row.ratio is None else f"{_figure(row.ratio)}×",
-        "Goal": "" if row.target is None else f"{_figure(row.target)}×{' missed' if missed else ''}",
+        "Ratio": "" if row.ratio is None else f"{three_digits(row.ratio)}×",
     }
 
 
 def describe(row: Row) -> str:
     """One line for a terminal."""
-    return "{:58} {:>8} {:>7}  {:30} {:>8} {:>7} {:>7} {}".format(*_cells(row).values())
+    return "{:58} {:>8} {:>7}  {:30} {:>8} {:>7} {:>7}".format(*_cells(row).values())
 
 
 def _path(section: str) -> Path:
-    return ROOT / "results" / f"speed_{section}.csv"
+    return RESULTS / f"speed_{section}.csv"
 
 
 def save(section: str, rows: list[Row]) -> None:
@@ -75,19 +72,20 @@ def save(section: str, rows: list[Row]) -> None:
             writer.writerow({k: f"{v:.4g}" if isinstance(v, float) else v for k, v in asdict(row).items()})
 
 
-def _lines(section: str) -> list[list[str]]:
+def load(section: str) -> list[Row]:
+    """A section's rows, or none if it has not been run."""
     if not _path(section).exists():
         return []
     with _path(section).open(encoding="utf-8") as file:
         records = list(csv.DictReader(file))
     numbers: list[dict] = [{k: float(record[k]) if record[k] else None for k in _NUMBERS} for record in records]
-    cells = [_cells(Row(record["job"], peer=record["peer"], **n)) for record, n in zip(records, numbers, strict=True)]
+    return [Row(record["job"], peer=record["peer"], **n) for record, n in zip(records, numbers, strict=True)]
+
+
+def markdown(rows: list[Row]) -> str:
+    """A table without the columns that no row fills."""
+    cells = [_cells(row) for row in rows]
     columns = [column for column in cells[0] if any(row[column] for row in cells)]
     rule = ["---" if column in ("Job", "Compared with") else "--:" for column in columns]
-    return [columns, rule, *([row[column] for column in columns] for row in cells)]
-
-
-def update_page() -> None:
-    """Rewrite each section's table in docs/speed.md."""
-    page = ROOT / "docs/speed.md"
-    page.write_text(rewrite_tables(page.read_text(encoding="utf-8"), _lines), encoding="utf-8")
+    lines = [columns, rule, *([row[column] for column in columns] for row in cells)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -11,7 +11,7 @@ Call = Callable[[], object]
 
 @dataclass
 class Row:
-    """One line of the speed table. ``target`` is the ratio to reach; memory is in MB."""
+    """One line of the speed table. Memory is in MB."""
 
     job: str
     seconds: float
@@ -19,7 +19,6 @@ class Row:
     peer: str = ""
     peer_seconds: float | None = None
     peer_memory: float | None = None
-    target: float | None = None
 
     @property
     def ratio(self) -> float | None:
@@ -53,17 +52,17 @@ def fastest(peers: Mapping[str, Call], with_memory: bool = False, budget: float 
     return Row(name, seconds, peak_memory(peers[name]) if with_memory else None)
 
 
-def beside(job: str, ours: Call, peer: Row | None, target: float | None = None, budget: float = 0.5) -> Row:
+def beside(job: str, ours: Call, peer: Row | None, budget: float = 0.5) -> Row:
     """Time our call, and its memory, beside a peer that has been timed already."""
     row = Row(job, best_time(ours, budget), peak_memory(ours))
     if peer is not None:
-        row.peer, row.peer_seconds, row.peer_memory, row.target = peer.job, peer.seconds, peer.memory, target
+        row.peer, row.peer_seconds, row.peer_memory = peer.job, peer.seconds, peer.memory
     return row
 
 
-def compare(job: str, ours: Call, peers: Mapping[str, Call], target: float | None = None) -> Row:
+def compare(job: str, ours: Call, peers: Mapping[str, Call]) -> Row:
     """Time our call beside the fastest of the peers' calls."""
-    row = Row(job, best_time(ours), target=target)
+    row = Row(job, best_time(ours))
     if peers:
         peer = fastest(peers)
         row.peer, row.peer_seconds = peer.job, peer.seconds
