@@ -5,7 +5,7 @@ BENCH := .venv-bench/bin
 # uv installs no bytecode. If Python may not write any either, each import of matminer takes three times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint upstream installs reproduce speed
+.PHONY: demo test lint docs upstream installs reproduce speed
 
 demo: .venv/installed
 	$(BIN)/periodic-cm evaluate
@@ -18,6 +18,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m mkdocs build --strict
 
 upstream: .venv/installed
 	$(BIN)/python -m tools.upstream
@@ -34,7 +37,7 @@ speed: .venv-bench/installed
 	$(BENCH)/python -m experiments.speed $(if $(DATA),--data "$(DATA)")
 
 # The peers get an environment of their own, because DScribe needs an old ASE.
-.venv/installed: EXTRAS = dev,dask,mp
+.venv/installed: EXTRAS = dev,docs,dask,mp
 .venv-bench/installed: EXTRAS = bench
 # pip, unlike uv, follows pip's configuration, which may name a CPU build. The CUDA build takes several GB.
 .venv-bench/installed: WITH_PIP = torch==2.13.0

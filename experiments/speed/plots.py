@@ -40,6 +40,7 @@ def job_by_job(rows: list[Row]) -> Figure:
         ours, style = rows[place].seconds, {"textcoords": "offset points", "va": "center", "fontsize": 8}
         axes.annotate(f"{three_digits(seconds / ours)}×", (max(ours, seconds), place), (7, 0), **style)
     axes.set_yticks(range(len(rows)), [row.job for row in rows], fontsize=9)
+    axes.margins(x=0.12)  # room for the ratios
     axes.set(xlabel="Time (s)", ylim=(len(rows) - 0.3, -0.7))
     figure.legend(loc="outside upper right", ncols=2)
     return figure
