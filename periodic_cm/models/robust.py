@@ -19,7 +19,8 @@ Mask = NDArray[np.bool_]
 FAR, GAP = 10.0, 4.0
 MIN_ROWS, MIN_VALUES = 10, 4
 # Labels that only their residuals give away are found one at a time, each with a pass over the matrix.
-_MAX_PASSES = 64
+# Honest heavy tails use up every pass, so a large matrix gets only a few.
+_PASSES, _PASS_VALUES = (3, 64), 5e7
 
 
 class RobustSolution(NamedTuple):
@@ -96,7 +97,7 @@ def _wild_rows(inverse_factor: Array, labels: Array, groups: Ints) -> Mask:
     # However exact the model is elsewhere, a miss within the labels' own spread is not wild.
     center, spread = _center_and_bulk(labels[~wild])
     least, removed = 2 * spread, wild.copy()
-    for _ in range(min(_MAX_PASSES, len(labels) // 5) + 1):
+    for _ in range(min(int(np.clip(_PASS_VALUES / len(labels) ** 2, *_PASSES)), len(labels) // 5) + 1):
         filled = _imputed(inverse_factor, labels, removed)
         residuals, variances = linalg.leave_groups_out(inverse_factor, filled, groups)
         misses = np.abs(np.where(removed, labels - filled, residuals))

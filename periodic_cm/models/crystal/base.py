@@ -186,7 +186,13 @@ class CrystalEstimator(BaseEstimator):
     ) -> Description:
         batch, frame = self._read_all(X, known, columns)
         if ids is None:
-            ids = X.ids if isinstance(X, Description) else X.index if hasattr(X, "iloc") else range(len(batch))
+            ids = (
+                X.ids
+                if isinstance(X, Description)
+                else X.index
+                if isinstance(X, pd.Series | pd.DataFrame)
+                else range(len(batch))
+            )
         if len(ids := pd.Index(ids)) != len(batch):
             raise ValueError(f"ids has {len(ids)} labels for {len(batch)} structures")
         if most and len(batch) > most[0]:

@@ -1,6 +1,5 @@
 """Further columns beside the structures, such as a temperature or a DFT functional."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +29,10 @@ class Column(NamedTuple):
         return len(self.categories) or 1
 
 
+def _holds_sites(cell: object) -> bool:
+    return is_structure(cell) or (isinstance(cell, dict) and "sites" in cell)
+
+
 def split_frame(X: Any) -> tuple[Any, pd.DataFrame | None]:
     """Part a DataFrame of several columns into its structures and the rest. Anything else has no further columns."""
     if not isinstance(X, pd.DataFrame) or X.shape[1] < 2:
@@ -37,7 +40,7 @@ def split_frame(X: Any) -> tuple[Any, pd.DataFrame | None]:
     if not X.columns.astype(str).is_unique:
         raise ValueError(f"X has two columns named {X.columns[X.columns.astype(str).duplicated()][0]!r}: rename one")
     objects = X.select_dtypes(object)
-    found = [name for name in objects if any(is_structure(v) or isinstance(v, Mapping) for v in objects[name].values)]
+    found = [name for name in objects if any(map(_holds_sites, objects[name].values))]
     if len(found) != 1 and len(X):
         raise ValueError(f"X must have one column of structures, but has {len(found)}: {found or list(X.columns)[:9]}")
     name = found[0] if found else X.columns[0]

@@ -27,7 +27,7 @@ from .uncertainty import NEIGHBORS, NORMAL_WIDTHS, TERMS, ErrorModel, calibrate,
 LEARNERS = "auto", "kernel", "network", "blend"
 # With fewer rows, the networks add too little to the kernel to be worth their time.
 NETWORK_ROWS = 80
-_REFERENCES = 10_000
+_REFERENCES, _LARGE_GROUP = 10_000, 50
 _STRAIN_ROWS, _STRAIN = 64, 0.03
 
 
@@ -113,7 +113,12 @@ def _index(learner: Any, data: TrainingSet, summaries: np.ndarray, rng: np.rando
 
 def _distances_outside_group(places: Floats, groups: Ints, references: Floats, reference_groups: Ints) -> Floats:
     """The distances from each place to the nearest references of other groups."""
-    k = min(NEIGHBORS + np.bincount(reference_groups).max(), len(references))
+    sizes = np.bincount(reference_groups)
+    # Looking past a large group's own members would take a long list of neighbours for each of them.
+    kept = ~(np.isin(reference_groups, groups) & (sizes[reference_groups] > _LARGE_GROUP))
+    if kept.any():
+        references, reference_groups = references[kept], reference_groups[kept]
+    k = min(NEIGHBORS + min(sizes.max(), _LARGE_GROUP), len(references))
     distances, positions = nearest_places(places, references, k)
     distances = np.where(reference_groups[positions] == groups[:, None], distances.max(initial=0), distances)
     return np.sort(distances, axis=1)[:, :NEIGHBORS]
