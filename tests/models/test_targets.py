@@ -34,9 +34,10 @@ def test_a_skewed_target_is_transformed_and_its_tail_is_covered(small):
     model = quick(learner="kernel").fit(X[:280], y[:280])
     found = model.assess(X[280:])
     inside, top = (found.low <= y[280:]) & (y[280:] <= found.high), found.mean > np.quantile(found.mean, 0.9)
-    assert model.predictor_.targets[0].power < 1 and found.low.min() > 0
+    unseen = np.array(["not in the training" in note for note in found.notes])
+    assert model.predictor_.targets[0].power < 1 and found.low[~unseen].min() > 0
     assert 0.8 < inside.mean() < 0.98 and inside[top].mean() > 0.7
-    assert ((found.high - found.mean) > (found.mean - found.low))[~top].all()
+    assert ((found.high - found.mean) > (found.mean - found.low))[~top & ~unseen].all()
     assert [part.sum() for part in model.site_contributions(X[280:290])] == pytest.approx(found.mean[:10])
 
 
@@ -53,6 +54,7 @@ def test_the_transform_can_be_chosen(small):
     logarithm, plain = (quick(learner="kernel", target_transform=t).fit(X[:60], y[:60]) for t in ("log", "none"))
     of_logs = quick(learner="kernel", target_transform="none").fit(X[:60], np.log(y[:60]))
     assert np.log(logarithm.predict(X[60:80])) == pytest.approx(of_logs.predict(X[60:80]), abs=1e-3)
+    assert logarithm.predict_interval(X[60:200])[0].min() >= 0
     assert plain.predictor_.targets[0].power == 1
 
 

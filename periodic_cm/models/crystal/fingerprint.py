@@ -71,7 +71,8 @@ def train_fingerprint(data: TrainingSet) -> tuple[FingerprintKernel, Floats]:
             factor = linalg.cholesky(matrix, noise / data.weights[samples])
             solution = linalg.solve(factor, y)
             residuals = linalg.leave_groups_out(linalg.invert_factor(factor), y, data.groups[samples])[0]
-            error = (data.weights[samples] * ~data.held_out[samples]) @ np.abs(residuals) @ data.emphasis[columns]
+            counted = data.weights[samples] * ~data.held_out[samples]
+            error = float(counted @ np.abs(residuals) @ data.emphasis[columns])
             if error < least:
                 least, widths[columns], coefficients[np.ix_(rows, columns)] = error, width, solution
                 predictions[np.ix_(samples, columns)] = y - residuals

@@ -79,7 +79,9 @@ def candidate_targets(values: Floats, groups: Ints, plain: bool, transform: str 
         if (distinct == bound).sum() >= max(BOUND_ROWS, BOUND_SHARE * len(distinct)):
             target = target._replace(**{name: float(bound)})  # type: ignore[arg-type]
     if transform == "log":
-        return [_standardized(target._replace(power=0, limit=float(3 * values.max())), values)]
+        return [
+            _standardized(target._replace(power=0, limit=float(3 * values.max()), floor=max(target.floor, 0.0)), values)
+        ]
     candidates, (low, middle, high) = [target], np.quantile(np.unique(values), [0.01, 0.5, 0.99])
     sign = 1 if high - middle > middle - low else -1
     if (
