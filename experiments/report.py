@@ -1,7 +1,7 @@
-"""Write the tables of docs/results.md from the CSV files in results/.
+"""Write the tables of docs/results.md and docs/accuracy.md from the CSV files in results/.
 
-A table stands between ``<!-- table: NAME -->`` and ``<!-- end -->``. With --quick or --out, the page is written beside
-that run's files instead.
+A table stands between ``<!-- table: NAME -->`` and ``<!-- end -->``. With --quick or --out, the pages are written
+beside that run's files instead.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from .common import accuracy_tables
 from .common.methods import METHOD_COLUMNS
 from .common.pages import rewrite_tables
 from .common.paper import REPORTED, TRAINING_ERROR_BOUND
 from .common.run import RESULTS, ROOT, start
 
-PAGE = ROOT / "docs" / "results.md"
+PAGES = ROOT / "docs" / "results.md", ROOT / "docs" / "accuracy.md"
 HEADINGS = {"group": "From", "representation": "Representation", "learner": "Learner"}
 
 
@@ -108,6 +109,7 @@ SUMMARIES: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
     "qm7_benchmark": qm7_benchmark,
     "invariance": invariance,
     "chemical_space": chemical_space,
+    **accuracy_tables.SUMMARIES,
 }
 
 
@@ -126,10 +128,10 @@ def with_tables(page: str, folder: Path) -> str:
 
 def main(argv: Sequence[str] | None = None) -> None:
     run = start(__doc__, argv)
-    page = with_tables(PAGE.read_text(encoding="utf-8"), run.out)
-    destination = PAGE if run.out.resolve() == RESULTS else run.out / PAGE.name
-    destination.write_text(page, encoding="utf-8")
-    print(f"Wrote {destination}")
+    for page in PAGES:
+        destination = page if run.out.resolve() == RESULTS else run.out / page.name
+        destination.write_text(with_tables(page.read_text(encoding="utf-8"), run.out), encoding="utf-8")
+        print(f"Wrote {destination}")
 
 
 if __name__ == "__main__":

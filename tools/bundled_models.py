@@ -37,6 +37,7 @@ class Recipe(NamedTuple):
     column: str
     quantity: str
     unit: str
+    epochs: int | None = None
 
     def values(self, frame: pd.DataFrame) -> Floats:
         """The table's labels in the model's unit."""
@@ -45,8 +46,8 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "formation_energy": Recipe("mp_rebuilt", "e_form", "formation energy", "eV/atom"),
-    "band_gap": Recipe("mp_rebuilt", "gap_pbe", "PBE band gap", "eV"),
+    "formation_energy": Recipe("mp_rebuilt", "e_form", "formation energy", "eV/atom", 36),
+    "band_gap": Recipe("mp_rebuilt", "gap_pbe", "PBE band gap", "eV", 12),
     "bulk_modulus": Recipe("elastic_rebuilt", "log10_K_VRH", "bulk modulus", "GPa"),
     "shear_modulus": Recipe("elastic_rebuilt", "log10_G_VRH", "shear modulus", "GPa"),
 }
@@ -80,7 +81,7 @@ def train(name: str, batch: Batch, values: Floats, folder: Path, epochs: int | N
     recipe, systems = RECIPES[name], chemical_systems(batch)
     # Error bars are calibrated on unseen systems. An element's rows are not grouped, or all of them could be unseen.
     groups = [system if "-" in system else f"{system} {row}" for row, system in enumerate(systems)]
-    model = CrystalRegressor(unrelaxed=True, learner="network", n_epochs=epochs, n_jobs=jobs)
+    model = CrystalRegressor(unrelaxed=True, learner="network", n_epochs=epochs or recipe.epochs, n_jobs=jobs)
     model.set_params(target_transform="log" if recipe.column.startswith("log10") else "auto")
     model.fit(batch, values, groups=groups, checkpoint=folder / f"{name}.checkpoint")
     metadata = {
@@ -102,7 +103,7 @@ def _stacked(parts: list[NDArray[Any]]) -> NDArray[Any]:
     return np.vstack([np.pad(part, [(0, 0), (width - part.shape[1], 0)]) for part in parts])
 
 
-def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None, others: Batch | None = None) -> None:
+def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None, others: Batch) -> None:
     """Write the hull of the model's own predictions, and its mean distance from the hull of the labels.
 
     The ``others`` are reduced apart, so that dropping their systems' entries leaves the hull of the training crystals.
@@ -120,10 +121,9 @@ def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None, oth
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice([*RECIPES, HULL]))
 @click.option("--data", required=True, type=click.Path(exists=True, file_okay=False, path_type=Path), help="Tables.")
-@click.option("--epochs", type=click.IntRange(1), help="Passes over the data.  [default: by its size]")
+@click.option("--epochs", type=click.IntRange(1), help="Passes over the data.  [default: as in the bundled files]")
 @click.option("--jobs", type=click.IntRange(1), help="Threads.  [default: all cores]")
 @click.option("--rows", type=click.IntRange(2), help="Train on a random sample of this many rows.")
-@click.option("--whole-hull", is_flag=True, help="Add the predictions for the held-out crystals to the hull.")
 @click.option("-o", "folder", default=FOLDER, type=click.Path(file_okay=False, path_type=Path), help="Folder.")
 def main(
     names: tuple[str, ...],
@@ -131,7 +131,6 @@ def main(
     epochs: int | None,
     jobs: int | None,
     rows: int | None,
-    whole_hull: bool,
     folder: Path,
 ) -> None:
     """Rebuild the named models, or all four, from mp_rebuilt.parquet and elastic_rebuilt.parquet.
@@ -146,7 +145,7 @@ def main(
         if name != HULL:
             train(name, batch, values, folder, epochs, jobs)
         if name in ("formation_energy", HULL):
-            write_hull(batch, values, folder, jobs, others if whole_hull else None)
+            write_hull(batch, values, folder, jobs, others)
     for path in sorted(folder.glob("*.npz")):
         click.echo(f"{path}: {path.stat().st_size / 1e6:.2f} MB")
 

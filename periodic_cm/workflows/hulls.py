@@ -30,7 +30,7 @@ _LOWEST_ELEMENT = -0.5
 
 
 def own_hull(path: Path) -> Reference:
-    """Read the hull of a bundled model's predictions for its training crystals."""
+    """Read the hull of a bundled model's predictions for the known crystals."""
     try:
         with np.load(path, allow_pickle=False) as stored:
             return Reference(

@@ -123,7 +123,7 @@ def screen_files(
         inputs: The candidates or, with ``substitute``, their prototypes.
         substitute: Texts such as ``"Sr=Ca,Ba"``. Several give every combination.
         hull: A ``Hull``, or a table of formulas or structures with formation energies in eV/atom. ``None`` is the hull
-            of the bundled model's predictions for its training crystals.
+            of the bundled model's predictions for the known crystals.
         hull_column: That table's column of energies, if its name does not tell.
         model: A ``CrystalRegressor`` of formation energies or its file, in place of the bundled one. It needs ``hull``.
         top: Keep only this many of the best.

@@ -66,7 +66,7 @@ def test_reproduce_runs_every_script():
 
 
 def test_the_results_page_shows_the_committed_tables():
-    page = report.PAGE.read_text(encoding="utf-8")
+    page = "".join(path.read_text(encoding="utf-8") for path in report.PAGES)
     assert page.count("<!-- table: ") == len(report.SUMMARIES)
     assert report.with_tables(page, RESULTS) == page
 
