@@ -22,8 +22,6 @@ def name_of(page):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
-    if name_of(page) == "docs/tutorials/screening.md" and not (ROOT / "periodic_cm/data/band_gap.npz").exists():
-        pytest.skip("needs the bundled models")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for number, code in enumerate(examples(page), 1):

@@ -32,7 +32,10 @@ def unseen_errors(seen: Mask, table: Floats) -> Floats:
     properties = table[:, : len(PROPERTIES)] / np.sqrt(len(PROPERTIES))
     distances = np.sort(cdist(properties, properties[seen]), axis=1)[:, :2].mean(axis=1)
     # The spread of a table of few elements says little of how much elements differ.
-    return ~seen * UNSEEN_ERROR * distances**2 * (1 + 8 / seen.sum() + 40 / seen.sum() ** 2)
+    narrowness = 1 + 8 / seen.sum() + 40 / seen.sum() ** 2
+    # An anion sets the bonding of a whole crystal, so it costs more than a metal at the same distance.
+    anionic = 1 + np.maximum(table[:, PROPERTIES.index("electronegativity")], 0) / 4
+    return ~seen * UNSEEN_ERROR * distances**2 * narrowness * anionic
 
 
 @dataclass
