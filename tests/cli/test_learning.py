@@ -141,7 +141,7 @@ def test_the_bundled_model_knows_salt_and_says_what_it_learned(run):
     conventional, primitive = result.table().prediction
     assert conventional == pytest.approx(primitive, abs=1e-4)
     assert conventional == pytest.approx(-411.2 / 96.485 / 2, abs=0.25)  # the measured enthalpy of formation
-    assert all(words in result.stderr for words in ["formation energy", "eV/atom", "3,938", "Materials Project"])
+    assert all(words in result.stderr for words in ["formation energy", "eV/atom", "110,218", "Materials Project"])
 
 
 def test_one_crystal_in_four_formats_has_one_prediction(run):

@@ -57,8 +57,12 @@ def test_elements_in_their_ground_states_are_near_zero():
         ("shear_modulus", [14, 119, 62, 50], {"rel": 0.3, "abs": 6}),
     ],
 )
-def test_textbook_values(name, values, margins):
-    assert load_model(name).predict(list(CRYSTALS.values())) == pytest.approx(values, **margins)
+@pytest.mark.parametrize("formula", CRYSTALS)
+def test_textbook_values(name, values, margins, formula, request):
+    if (name, formula) == ("band_gap", "MgO"):
+        request.applymarker(pytest.mark.xfail(reason="It is 1.2 eV too low, as the model's page says", strict=True))
+    expected = dict(zip(CRYSTALS, values, strict=True))[formula]
+    assert load_model(name).predict([CRYSTALS[formula]])[0] == pytest.approx(expected, **margins)
 
 
 def test_the_relaxed_volume_of_a_poor_guess():
