@@ -103,7 +103,7 @@ def _stacked(parts: list[NDArray[Any]]) -> NDArray[Any]:
     return np.vstack([np.pad(part, [(0, 0), (width - part.shape[1], 0)]) for part in parts])
 
 
-def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None, others: Batch) -> None:
+def write_hull(batch: Batch, values: Floats, folder: Path, jobs: int | None, others: Batch | None = None) -> None:
     """Write the hull of the model's own predictions, and its mean distance from the hull of the labels.
 
     The ``others`` are reduced apart, so that dropping their systems' entries leaves the hull of the training crystals.

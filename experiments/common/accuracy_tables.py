@@ -53,7 +53,7 @@ def robustness(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def unrelaxed(table: pd.DataFrame) -> pd.DataFrame:
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for model, rows in table.set_index("queries").groupby("model", sort=False):
         columns |= {f"MAE, {model}": _error(rows.mae), f"Coverage, {model}": _share(rows.coverage)}
     return pd.DataFrame(columns).rename_axis("Queries")
