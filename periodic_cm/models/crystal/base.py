@@ -1,10 +1,8 @@
 """What the regressor and the classifier share: their options, the reading of X, the fit, and similarity."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
@@ -25,6 +23,7 @@ from ...featurizers.partitions import bad_rows_of_partitions
 from ...geometry.batch import Batch
 from ...geometry.objects import read_batch
 from ..checks import read_groups, read_weights
+from ..storage.steps import Path
 from . import fitting
 from .columns import Column, column_errors, encode_columns, fit_columns, range_notes, split_frame
 from .description import Description
@@ -34,10 +33,8 @@ from .network.checkpoint import Checkpoint
 from .predictor import Predictor
 from .preparation import Problem
 from .similarity import nearest_places
-from .sites import GROUP_OF
+from .sites import GROUP_OF, row_spans
 from .storage import MAX_METRICS, load_model_of, save_model
-
-Path = str | os.PathLike[str]
 
 _SITES_AT_ONCE = 30_000
 
@@ -185,15 +182,8 @@ class CrystalEstimator(BaseEstimator):
         most: tuple[int, np.random.Generator] | None = None,
     ) -> Description:
         batch, frame = self._read_all(X, known, columns)
-        if ids is None:
-            ids = (
-                X.ids
-                if isinstance(X, Description)
-                else X.index
-                if isinstance(X, pd.Series | pd.DataFrame)
-                else range(len(batch))
-            )
-        if len(ids := pd.Index(ids)) != len(batch):
+        ids = pd.Index(_own_ids(X, len(batch)) if ids is None else ids)
+        if len(ids) != len(batch):
             raise ValueError(f"ids has {len(ids)} labels for {len(batch)} structures")
         if most and len(batch) > most[0]:
             rows = most[1].permutation(len(batch))[: most[0]]
@@ -241,8 +231,7 @@ class CrystalEstimator(BaseEstimator):
         check_is_fitted(self)
         model = self.predictor_
         batch, frame = self._read_all(X, model.columns)
-        cuts = np.flatnonzero(np.diff(batch.offsets[:-1] // _SITES_AT_ONCE, prepend=-1)).tolist()
-        for start, stop in pairwise([*cuts, len(batch)]):
+        for start, stop in row_spans(batch.offsets, _SITES_AT_ONCE):
             if _is_described(X, model.table, model.unrelaxed):
                 graphs = X.graphs.take(np.arange(start, stop))
             else:
@@ -265,6 +254,12 @@ class CrystalEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.one_d_array = True
         return tags
+
+
+def _own_ids(X: Any, rows: int) -> Any:
+    if isinstance(X, Description):
+        return X.ids
+    return X.index if isinstance(X, pd.Series | pd.DataFrame) else range(rows)
 
 
 def _is_described(X: Any, table: Floats, unrelaxed: bool) -> bool:

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from ...core.compiled import Floats, Ints
 from ...featurizers.columns import describe_errors, is_dask
 from ...featurizers.partitions import predict_partitions
-from .base import CrystalEstimator, Path
+from ..storage.steps import Path
+from .base import CrystalEstimator
 from .graphs import Graphs
 from .remarks import conflicting_rows
 

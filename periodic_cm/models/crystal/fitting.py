@@ -223,7 +223,7 @@ def fit(problem: Problem, columns: list[Column], settings: Settings) -> Fit:
         values, summaries = learners[0].site_values(data.graphs, settings.n_jobs)
         fitted = samples.means(values.mean(axis=0))
     else:
-        summaries = data.graphs.with_columns()
+        summaries = learners[0].summaries(data.graphs, settings.n_jobs)
     index, references = _index(learners[0], data, summaries, rng)
     seen = np.zeros(ELEMENTS, bool)
     seen[elements_of(data.graphs.features[np.isin(data.graphs.owners, data.rows[data.labelled]), :1])] = True

@@ -1,5 +1,6 @@
 """All that a fitted estimator knows, and what it says of new graphs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -30,11 +31,15 @@ class Outputs(NamedTuple):
     summaries: np.ndarray
 
 
+def _blended_mean(members: Sequence[Floats], shares: Floats) -> Floats:
+    return np.asarray(sum(share * each.mean(axis=0) for share, each in zip(shares, members, strict=True)))
+
+
 def blend(members: list[Floats], shares: Floats) -> tuple[Floats, Floats]:
     """The weighted mean and variance of several learners' (members, samples, outputs) arrays."""
-    mean = sum(share * each.mean(axis=0) for share, each in zip(shares, members, strict=True))
+    mean = _blended_mean(members, shares)
     # A learner without a share still shows how much is in doubt.
-    return np.asarray(mean), np.mean([((each - mean) ** 2).mean(axis=0) for each in members], axis=0)
+    return mean, np.mean([((each - mean) ** 2).mean(axis=0) for each in members], axis=0)
 
 
 @dataclass
@@ -75,7 +80,7 @@ class Predictor:
         values, summaries = zip(*(learner.site_values(graphs, n_jobs) for learner in self.learners), strict=True)
         samples = graphs.samples(self.per_site)
         members = [np.array([samples.means(member) for member in each]) for each in values]
-        return Outputs(blend(list(values), self.shares)[0], *blend(members, self.shares), summaries[0])
+        return Outputs(_blended_mean(values, self.shares), *blend(members, self.shares), summaries[0])
 
     def strains(self, graphs: Graphs) -> Floats:
         """How much longer each row's bonds are than training would suggest, as a logarithm."""

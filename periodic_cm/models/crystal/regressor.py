@@ -14,7 +14,8 @@ from ...core.options import check_choice, check_count
 from ...featurizers.columns import describe_errors, is_dask
 from ...featurizers.partitions import predict_partitions
 from ..groups import copy_groups
-from .base import CrystalEstimator, Path, rows_of
+from ..storage.steps import Path
+from .base import CrystalEstimator, rows_of
 from .copies import CLOSE, signatures
 from .fitting import Fit
 from .graphs import Graphs

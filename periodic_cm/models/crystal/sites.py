@@ -1,6 +1,7 @@
 """Structures as weighted sets of distinct sites."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,12 @@ def members(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     sizes = offsets[rows + 1] - offsets[rows]
     taken = offsets_of(sizes)
     return np.arange(taken[-1]) + np.repeat(offsets[rows] - taken[:-1], sizes), taken
+
+
+def row_spans(offsets: Ints, sites: int) -> list[tuple[int, int]]:
+    """The starts and stops of runs of whole rows that hold about this many sites."""
+    cuts = np.flatnonzero(np.diff(offsets[:-1] // sites, prepend=-1)).tolist()
+    return list(pairwise([*cuts, len(offsets) - 1]))
 
 
 def offsets_of(sizes: Ints) -> Ints:

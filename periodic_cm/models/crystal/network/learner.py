@@ -1,7 +1,6 @@
 """A few trained networks, and what they say of each site."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from ....core.compiled import Floats, Ints
 from ....core.threads import thread_map
 from ....descriptors.sites.bonds import Singles
 from ..graphs import Graphs
-from ..sites import STEP, elements_of, members
+from ..sites import STEP, elements_of, members, row_spans
 from .architecture import Inputs, forward
 from .layers import standardize
 from .messages import gather_bonds
@@ -61,6 +60,5 @@ class Networks:
                 if member == 0:
                     summaries[sites] = states @ self.axes
 
-        cuts = np.flatnonzero(np.diff(graphs.offsets[:-1] // _SITES_AT_ONCE, prepend=-1)).tolist()
-        thread_map(fill, list(pairwise([*cuts, len(graphs)])), n_jobs)
+        thread_map(fill, row_spans(graphs.offsets, _SITES_AT_ONCE), n_jobs)
         return values, summaries
