@@ -17,6 +17,7 @@ from ..featurizers.batching import BatchFeaturizerMixin, Progress
 from ..featurizers.citations import FABER_2015
 from ..geometry.batch import Batch
 from ..geometry.objects import read_batch
+from ..models.crystal.sites import row_spans
 from .loading import BUNDLED, load_model, model_path
 
 JAIN_2013 = (
@@ -78,14 +79,13 @@ class PredictedProperties(BatchFeaturizerMixin, BaseFeaturizer):
         for model in models:
             model.disorder, model.n_jobs = self.disorder, self.n_jobs
         features = np.full((len(batch), len(self.feature_labels())), np.nan)
-        cuts = np.flatnonzero(np.diff(batch.offsets[:-1] // _SITES_AT_ONCE)) + 1
-        for rows in np.split(np.arange(len(batch)), cuts):
-            if good := [row for row in rows.tolist() if row not in batch.errors]:
+        for start, stop in row_spans(batch.offsets, _SITES_AT_ONCE):
+            if good := [row for row in range(start, stop) if row not in batch.errors]:
                 described = models[0].describe(batch.take(good))
                 found = [model.predict(described, return_std=bool(self.std)) for model in models]
                 features[good] = np.reshape(found, (-1, len(good))).T
             if progress is not None:
-                progress(len(rows))
+                progress(stop - start)
         return features
 
     def feature_labels(self) -> list[str]:
