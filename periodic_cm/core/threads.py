@@ -60,6 +60,8 @@ class _BlasLimit:
 
 
 _blas = _BlasLimit()
+# Also for a run of small steps in one thread: numpy's and scipy's BLAS each have a pool, and the two hinder each other.
+one_blas_thread = _blas.held
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas.reset)
 
@@ -83,7 +85,7 @@ def thread_map(
     threads = min(thread_count(n_jobs), len(tasks))
     if threads <= 1:
         return collect(map(function, tasks))
-    with _blas.held():
+    with one_blas_thread():
         pool = ThreadPoolExecutor(threads)
         try:
             return collect(pool.map(function, tasks))

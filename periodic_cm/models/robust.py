@@ -1,7 +1,8 @@
 """Kernel regression in which a wild label, such as −999 for a missing value, costs only its own row.
 
 The loss is squared up to a gap, and flat beyond it. A label is wild if it lies far out, if a gap parts it from the
-rest, and if the other rows do not predict it. An honest heavy tail has no such gap, or is predicted.
+rest, and if the other rows do not predict it. An honest heavy tail has no such gap, or is predicted. Its rows stay,
+and ``softened`` can lessen their pull.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,8 @@ MIN_ROWS, MIN_VALUES = 10, 4
 # Labels that only their residuals give away are found one at a time, each with a pass over the matrix.
 # Honest heavy tails use up every pass, so a large matrix gets only a few.
 _PASSES, _PASS_VALUES = (3, 64), 5e7
+# A row that is missed by more than this many times the mean miss gains noise, as this power of the excess.
+_SOFT_FROM, _SOFT_POWER, _SOFT_PASSES = 3.0, 1.5, 2
 
 
 class RobustSolution(NamedTuple):
@@ -136,3 +139,29 @@ def robust_solve(matrix: Array, noise: float | Array, targets: Array, groups: In
         residuals, variances = linalg.leave_groups_out(inverse_factor, filled, alone)
     residuals[wild], variances[wild] = (targets - filled)[wild], own_variances
     return RobustSolution(coefficients, np.flatnonzero(wild), residuals, variances)
+
+
+def softened(matrix: Array, noise: Array, targets: Array, groups: Ints, solution: RobustSolution) -> RobustSolution:
+    """Solve again, with more noise on the rows that the others predict badly, so that a heavy tail pulls less.
+
+    The arguments are those of ``robust_solve`` and its result. ``targets`` is (rows, columns), and ``matrix`` is kept.
+    Columns of a few values, such as marks of classes, have no tail and take no part in the choice of the rows.
+    """
+    kept = np.setdiff1d(np.arange(len(targets)), solution.outliers)
+    y, matrix = targets[kept], matrix[np.ix_(kept, kept)]
+    columns = [k for k, labels in enumerate(y.T) if _center_and_bulk(labels)[1] < np.inf]
+    if not columns:
+        return solution
+    # Repeats count once in the mean, or a set of mostly metals would soften every band gap.
+    repeats = (np.unique(y[:, k], return_inverse=True, return_counts=True) for k in columns)
+    shares = np.column_stack([1 / counts[inverse] for _, inverse, counts in repeats])
+    coefficients, residuals, variances = (np.array(each) for each in (solution.coefficients, *solution[2:]))
+    for _ in range(_SOFT_PASSES):
+        scores = np.abs(residuals[np.ix_(kept, columns)]) / np.sqrt(variances[kept, None])
+        ratios = scores / (_SOFT_FROM * np.average(scores, axis=0, weights=shares) + 1e-300)
+        added = variances[kept] * np.maximum(np.sqrt(np.mean(ratios**2, axis=1)) ** _SOFT_POWER - 1, 0)
+        factor = linalg.cholesky(matrix.copy(), noise[kept] + added)
+        coefficients[kept] = linalg.solve(factor, y)
+        residuals[kept], widened = linalg.leave_groups_out(linalg.invert_factor(factor), y, groups[kept])
+        variances[kept] = np.maximum(widened - added, noise[kept])
+    return RobustSolution(coefficients, solution.outliers, residuals, variances)

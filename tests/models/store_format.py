@@ -84,6 +84,7 @@ def store_crystal_models():
     both = pd.DataFrame({"skewed": np.exp(-3 * y), "floored": np.maximum(y, -0.8).mask(np.arange(85) % 7 == 0)})
     for name, kind, options, given, labels in [
         ("all_learners_columns_targets", CrystalRegressor, {}, frame, both),
+        ("fingerprint", CrystalRegressor, {}, X[:12], y[:12]),
         ("kernel", CrystalRegressor, {"learner": "kernel", "without": ("Ewald",)}, X[:20], y[:20]),
         ("network", CrystalRegressor, {"learner": "network"}, X[:20], y[:20]),
         ("unrelaxed", CrystalRegressor, {"learner": "network", "unrelaxed": True}, X[:20], y[:20]),

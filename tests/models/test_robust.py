@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from periodic_cm import KRR
 from periodic_cm.models import linalg
-from periodic_cm.models.robust import robust_solve
+from periodic_cm.models.robust import robust_solve, softened
 
 from .test_groups import score
 
@@ -35,6 +35,32 @@ def test_the_solution_equals_that_without_the_wild_rows():
     assert found.variances[~kept] == pytest.approx(1.01 - linalg.explained_variance(inverse, matrix[~kept][:, kept]))
 
 
+def both_solutions(matrix, y):
+    given = np.full(len(y), 0.01), y[:, None], np.arange(len(y))
+    plain = robust_solve(matrix.copy(), *given)
+    return plain, softened(matrix, *given, plain)
+
+
+@pytest.mark.parametrize(("freedom", "ratio"), [(1.5, 0.8), (1000, 1.03)])
+def test_softening_helps_under_heavy_tails_and_costs_little_without(freedom, ratio):
+    X = smooth(600)[0]
+    truth, matrix = np.sin(X[:, 0]) + 0.5 * X[:, 1], np.exp(-cdist(X, X, "sqeuclidean") / 8)
+    y = truth[:300] + 0.1 * np.random.default_rng(1).standard_t(freedom, 300)
+    found = both_solutions(matrix[:300, :300], y)
+    plain, soft = (np.abs(matrix[300:, :300] @ each.coefficients[:, 0] - truth[300:]).mean() for each in found)
+    assert soft < ratio * plain
+
+
+def test_softening_leaves_marks_of_classes_and_wild_rows_alone():
+    X, y = smooth(100)
+    matrix = np.exp(-cdist(X, X) / 5)
+    plain, soft = both_solutions(matrix, (y > 1.3).astype(float))
+    assert np.array_equal(plain.coefficients, soft.coefficients)
+    y[7] = 9999
+    soft = both_solutions(matrix, y)[1]
+    assert (soft.outliers.tolist(), soft.coefficients[7, 0]) == ([7], 0)
+
+
 @pytest.mark.parametrize("kernel", ["laplacian", "gaussian"])
 @pytest.mark.parametrize(
     "labels", [[-999], [9999], [-999, 9999, 99, 1e30], [-999] * 40, [6], [7, -7, 9999]], ids=lambda y: str(y[:4])
@@ -49,6 +75,7 @@ def test_wild_labels_cost_only_their_rows(labels, kernel):
     assert 0.8 < coverage < 0.97
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("displacement", [0, 1e-3])
 @pytest.mark.parametrize("rows", [[10], [9, 10, 11]])
 @pytest.mark.parametrize("label", [-999, 7])
@@ -58,6 +85,7 @@ def test_wild_labels_among_copies(label, rows, displacement):
     assert KRR().fit(X + displacement * smooth(300, 1)[0], y).outliers_.tolist() == rows
 
 
+@pytest.mark.compiled
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(st.integers(0, 1000))
 def test_honest_heavy_tails_are_kept(seed):

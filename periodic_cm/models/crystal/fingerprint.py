@@ -1,29 +1,36 @@
-"""Gaussian kernel ridge regression on the fingerprint. It has little to learn, so it helps where rows are few."""
+"""Kernel ridge regression on the fingerprint. It has little to learn, so it helps where rows are few."""
 
 from dataclasses import dataclass
-from itertools import product
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics.pairwise import euclidean_distances
 
-from ...core.compiled import Floats
+from ...core.compiled import Floats, Ints
 from ...descriptors.sites.moments import moments
 from .. import linalg
+from ..robust import RobustSolution, softened
 from .graphs import Graphs
 from .kernel.metric import label_patterns
 from .sites import STEP, Mask
 from .training_set import TrainingSet
 
-MAX_ROWS = 1200
-# The squared widths and the noises that are tried. Points have a mean square distance of about 2.
-_WIDTHS, _NOISES = (2.0, 8.0, 32.0), (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+# The squared width, and the noises that are tried. Points have a mean square distance of about 2.
+_WIDTH, _NOISES = 16.0, (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+_LEAST_RELEVANCE = 0.2
 _POINT_STEP = 2.0**-14
 
 
 def _fingerprints(graphs: Graphs, used: Mask) -> Floats:
     return np.hstack([moments(graphs.offsets, graphs.weights, graphs.features * (STEP * used)), graphs.columns])
+
+
+def _kernel(queries: Floats, stored: NDArray[np.int16], width: float, gaussian: bool) -> Floats:
+    points = stored * _POINT_STEP
+    squares = (
+        np.maximum((queries**2).sum(axis=1)[:, None] + (points**2).sum(axis=1) - 2 * queries @ points.T, 0) / width
+    )
+    return 1 + (np.exp(-squares / 2) if gaussian else (1 + np.sqrt(squares)) * np.exp(-np.sqrt(squares)))
 
 
 @dataclass
@@ -35,6 +42,7 @@ class FingerprintKernel:
         points: The training rows' points, in steps of 2⁻¹⁴.
         widths: Each output's squared width.
         coefficients: (training rows, outputs).
+        gaussian: The kernel is a Gaussian, as in some stored models, and not Matérn's (1 + r) exp(−r).
     """
 
     name: ClassVar[str] = "fingerprint"
@@ -44,36 +52,57 @@ class FingerprintKernel:
     points: NDArray[np.int16]
     widths: Floats
     coefficients: Floats
+    gaussian: bool
 
     def site_values(self, graphs: Graphs, n_jobs: int | None) -> tuple[Floats, None]:
         """(1, sites, outputs): each site has its row's outputs."""
         queries = (_fingerprints(graphs, self.used) - self.center) * self.unit
-        squares, values = euclidean_distances(queries, self.points * _POINT_STEP, squared=True), []
-        for width, coefficients in zip(self.widths, self.coefficients.T, strict=True):
-            values.append((np.exp(-squares / (2 * width)) + 1) @ coefficients)
-        return np.column_stack(values)[None, graphs.owners], None
+        values = np.empty((len(queries), len(self.widths)))
+        for width in np.unique(self.widths).tolist():
+            outputs = self.widths == width
+            values[:, outputs] = _kernel(queries, self.points, width, self.gaussian) @ self.coefficients[:, outputs]
+        return values[None, graphs.owners], None
+
+
+def _relevance(table: Floats, labels: Floats) -> Floats:
+    """How much each column of the table counts: more, the better it correlates with some output."""
+    correlations = np.zeros(table.shape[1])
+    for y in labels.T:
+        if (known := np.isfinite(y)).any():
+            x, y = table[known] - table[known].mean(axis=0), y[known] - y[known].mean()
+            lengths = np.linalg.norm(x, axis=0) * np.linalg.norm(y)
+            correlations = np.maximum(correlations, np.abs(y @ x) / (lengths + 1e-9))
+    return _LEAST_RELEVANCE + correlations
+
+
+def _solve(matrix: Floats, noise: Floats, y: Floats, groups: Ints) -> RobustSolution:
+    factor = linalg.cholesky(matrix.copy(), noise)
+    coefficients = linalg.solve(factor, y)
+    return RobustSolution(
+        coefficients, np.empty(0, np.int64), *linalg.leave_groups_out(linalg.invert_factor(factor), y, groups)
+    )
 
 
 def train_fingerprint(data: TrainingSet) -> tuple[FingerprintKernel, Floats]:
     """Return the model, and (1, rows, outputs): the prediction of each row by the model without its group."""
     table, labelled = _fingerprints(data.graphs, data.used), np.flatnonzero(data.labelled)
     center, count = table.mean(axis=0), data.graphs.columns.shape[1]
+    shares = _relevance(table[~data.held_out], data.labels[~data.held_out])
+    own, further = np.split(shares, [len(shares) - count])
     # Together, the further columns count a third as much as the structure.
-    shares = np.r_[np.full(table.shape[1] - count, 1 / (table.shape[1] - count)), np.full(count, 0.3 / max(count, 1))]
-    unit = np.sqrt(shares) / (table.std(axis=0) + 0.02)
+    unit = np.sqrt(np.r_[own / own.sum(), 0.3 * further / further.sum()]) / (table.std(axis=0) + 0.02)
     points = np.rint(np.clip((table[labelled] - center) * unit / _POINT_STEP, -32767, 32767)).astype(np.int16)
-    squares, labels = euclidean_distances(points * _POINT_STEP, squared=True), data.labels[labelled]
-    widths, coefficients, predictions = np.ones(labels.shape[1]), np.zeros(labels.shape), np.zeros(data.labels.shape)
+    whole, labels = _kernel(points * _POINT_STEP, points, _WIDTH, False), data.labels[labelled]
+    coefficients, predictions = np.zeros(labels.shape), np.zeros(data.labels.shape)
     for rows, columns in label_patterns(labels):
-        y, samples, least = labels[np.ix_(rows, columns)], labelled[rows], np.inf
-        for width, noise in product(_WIDTHS, _NOISES):
-            matrix = np.exp(-squares[np.ix_(rows, rows)] / (2 * width)) + 1
-            factor = linalg.cholesky(matrix, noise / data.weights[samples])
-            solution = linalg.solve(factor, y)
-            residuals = linalg.leave_groups_out(linalg.invert_factor(factor), y, data.groups[samples])[0]
-            counted = data.weights[samples] * ~data.held_out[samples]
-            error = float(counted @ np.abs(residuals) @ data.emphasis[columns])
-            if error < least:
-                least, widths[columns], coefficients[np.ix_(rows, columns)] = error, width, solution
-                predictions[np.ix_(samples, columns)] = y - residuals
-    return FingerprintKernel(data.used, center, unit, points, widths, coefficients), predictions[None]
+        if len(rows):
+            matrix, y, samples = whole[np.ix_(rows, rows)], labels[np.ix_(rows, columns)], labelled[rows]
+            weights, groups = data.weights[samples], data.groups[samples]
+            tried = [_solve(matrix, noise / weights, y, groups) for noise in _NOISES]
+            counted = weights * ~data.held_out[samples]
+            best = np.argmin([counted @ np.abs(each.residuals) @ data.emphasis[columns] for each in tried])
+            solution = softened(matrix, _NOISES[best] / weights, y, groups, tried[best])
+            coefficients[np.ix_(rows, columns)] = solution.coefficients
+            predictions[np.ix_(samples, columns)] = y - solution.residuals
+    widths = np.full(labels.shape[1], _WIDTH)
+    return FingerprintKernel(data.used, center, unit, points, widths, coefficients, False), predictions[None]

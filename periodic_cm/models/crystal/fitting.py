@@ -21,7 +21,7 @@ from .predictor import Predictor, blend
 from .preparation import Problem, calibration_shares, prepare
 from .similarity import Index, nearest_places
 from .sites import Mask, elements_of
-from .training_set import TrainingSet
+from .training_set import FEW_SAMPLES, TrainingSet
 from .uncertainty import NEIGHBORS, NORMAL_WIDTHS, TERMS, ErrorModel, calibrate, fit_difficulty
 
 LEARNERS = "auto", "kernel", "network", "blend"
@@ -91,8 +91,7 @@ def _blend_shares(members: list[Floats], data: TrainingSet, samples: Ints, share
     if data.classes:
         totals = totals.sum(axis=1, keepdims=True).repeat(outputs, axis=1)
     logs = -counted.sum(axis=0) / (2 if data.classes else 1) * np.log(totals + 1e-12)
-    # The prior leans to an even blend, which is nearly always better than one learner.
-    odds = np.exp((logs - logs.max(axis=0)) / 2) * (grid + 0.02).prod(axis=1)[:, None]
+    odds = np.exp(logs - logs.max(axis=0))
     return grid.T @ odds / odds.sum(axis=0)
 
 
@@ -149,7 +148,9 @@ def _bond_lengths(
 def _train(data: TrainingSet, settings: Settings) -> tuple[list[Any], list[Floats], Floats | None, Mask]:
     """The learners; their members' held-out predictions; the kernel's of every sample; the labels it found wild."""
     with_kernel, with_network = _choose_learners(data, settings.learner)
-    plan = networks.plan(data, settings.n_epochs, alone=not with_kernel)
+    few = len(data.graphs) <= FEW_SAMPLES and not data.per_site
+    with_fingerprint = settings.learner == "auto" and with_kernel and few
+    plan = networks.plan(data, settings.n_epochs, with_kernel + with_fingerprint)
     total = with_kernel * settings.n_metrics * kernels.kernel_seconds(data, settings.n_steps)
     total += with_network * networks.MEMBERS * plan.seconds
     learners: list[Any] = []
@@ -169,12 +170,7 @@ def _train(data: TrainingSet, settings: Settings) -> tuple[list[Any], list[Float
                 data, settings.n_metrics, settings.n_steps, settings.seed, settings.n_jobs, progress
             )
             learners, members, crossed = [learner, *learners], [found[:, data.held_out], *members], found.mean(axis=0)
-        if (
-            settings.learner == "auto"
-            and with_kernel
-            and not data.per_site
-            and len(data.graphs) <= fingerprint.MAX_ROWS
-        ):
+        if with_fingerprint:
             third, found = fingerprint.train_fingerprint(replace(data, labels=np.where(wild, np.nan, data.labels)))
             learners, members = [*learners, third], [*members, found[:, data.held_out]]
         progress(total)

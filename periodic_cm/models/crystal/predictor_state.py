@@ -67,15 +67,17 @@ def _restore_networks(state: State, features: int, outputs: int) -> Networks:
 
 def _dump_fingerprint(model: FingerprintKernel) -> State:
     scaler = {"used": model.used.astype(np.int8), "center": model.center, "unit": model.unit}
-    return scaler | {"points": model.points, "widths": model.widths, "coefficients": model.coefficients}
+    widths = {"widths" if model.gaussian else "matern_widths": model.widths}
+    return scaler | widths | {"points": model.points, "coefficients": model.coefficients}
 
 
 def _restore_fingerprint(state: State, features: int, outputs: int) -> FingerprintKernel:
-    layouts = {"used": "i:u", "center": "f:f", "unit": "f:f", "points": "i:nf", "widths": "f:o", "coefficients": "f:no"}
+    widths = "widths" if "widths" in state else "matern_widths"
+    layouts = {"used": "i:u", "center": "f:f", "unit": "f:f", "points": "i:nf", widths: "f:o", "coefficients": "f:no"}
     check_shapes(state, layouts, u=len(LABELS), f=len(MOMENT_LABELS) + features - len(LABELS), o=outputs)
-    require(state["widths"].min() > 0, "widths")
+    require(state[widths].min() > 0, "widths")
     scaler = state["used"] > 0, state["center"], state["unit"]
-    return FingerprintKernel(*scaler, state["points"], state["widths"], state["coefficients"])
+    return FingerprintKernel(*scaler, state["points"], state[widths], state["coefficients"], widths == "widths")
 
 
 def _dump_target(target: Target) -> State:

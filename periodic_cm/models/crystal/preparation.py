@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.compiled import Floats, Ints
+from ...core.threads import thread_map
 from ...geometry.batch import Batch
 from ..groups import merge_groups, typical_weight, validation_weights
 from ..robust import suspect_rows
@@ -92,7 +93,9 @@ def _wild_labels(data: TrainingSet, values: Floats, rng: np.random.Generator) ->
     return suspects
 
 
-def _best_target(data: TrainingSet, values: Floats, problem: Problem, rng: np.random.Generator) -> Target:
+def _best_target(
+    data: TrainingSet, values: Floats, problem: Problem, rng: np.random.Generator, n_jobs: int | None
+) -> Target:
     """The transform with which a quick model has the least error, if it wins by more than chance would explain."""
     known = np.isfinite(values)
     candidates = candidate_targets(values[known], data.groups[known], problem.extensive, problem.transform)
@@ -101,7 +104,9 @@ def _best_target(data: TrainingSet, values: Floats, problem: Problem, rng: np.ra
     samples = _trial_samples(data, np.zeros_like(known), known, rng)
     # On few rows a learned metric would flatter whichever transform it can fit best.
     y, steps = values[samples], _TRIAL_STEPS * (len(samples) >= 300)
-    errors = np.array([abs(t.decode(_trial(data, samples, t.encode(y), steps)[0]) - y) for t in candidates])
+    errors = np.array(
+        thread_map(lambda t: abs(t.decode(_trial(data, samples, t.encode(y), steps)[0]) - y), candidates, n_jobs)
+    )
     gains = errors[0] - errors
     return candidates[int(np.argmax(gains.mean(axis=1) - 2 * gains.std(axis=1) / np.sqrt(len(y))))]
 
@@ -149,7 +154,7 @@ def prepare(problem: Problem, rng: np.random.Generator, n_jobs: int | None) -> P
     else:
         wild = np.column_stack([_wild_labels(data, column, rng) for column in values.T])
         values[wild] = np.nan
-        targets = [_best_target(data, column, problem, rng) for column in values.T]
+        targets = [_best_target(data, column, problem, rng, n_jobs) for column in values.T]
     data.labels = np.column_stack([target.encode(column) for target, column in zip(targets, values.T, strict=True)])
     data.bounds = np.array([target.label_bounds() for target in targets]).T
     data.held_out = _held_out(groups, np.isfinite(values), rng)

@@ -1,26 +1,31 @@
 """Where structures lie in the space that the learners have found, and which training rows are near."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.neighbors import NearestNeighbors
-from threadpoolctl import ThreadpoolController
 
+from ...core.blocks import blocks
 from ...core.compiled import Floats, Ints
 
-_controller = cache(ThreadpoolController)
+_PAIRS_AT_ONCE = 2**19
 
 
 def nearest_places(queries: Floats, places: Floats, k: int) -> tuple[Floats, Ints]:
     """The distances to each query's ``k`` nearest places, and their positions, nearest first."""
-    if not len(queries):
-        return np.empty((0, k)), np.empty((0, k), np.int64)
-    # A pool of OpenMP threads would hang in a forked worker.
-    with _controller().limit(limits=1, user_api="openmp"):
-        return NearestNeighbors(algorithm="brute").fit(places).kneighbors(queries, k)  # type: ignore[no-any-return]
+    # Setting up scikit-learn's search would take as long as all the rest of one crystal's prediction.
+    squares = np.einsum("ij,ij->i", places, places)
+    distances, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+    for part in blocks(len(queries), max(8, _PAIRS_AT_ONCE // len(places))):
+        scores = -2 * queries[part] @ places.T
+        scores += squares
+        chosen = np.argpartition(scores, k - 1)[:, :k]
+        found = np.linalg.norm(places[chosen] - queries[part, None], axis=2)
+        order = np.lexsort((chosen, found))
+        distances[part], positions[part] = np.take_along_axis(found, order, 1), np.take_along_axis(chosen, order, 1)
+    return distances, positions
 
 
 @dataclass

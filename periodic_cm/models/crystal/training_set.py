@@ -8,10 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from ...core.compiled import Floats, Ints
-from ...core.threads import thread_count, thread_map
+from ...core.threads import one_blas_thread, thread_count, thread_map
 from .graphs import Graphs
 from .sites import Mask, Sites
 
+# Up to here the networks are weak, so the fingerprint joins them, and the kernels must bear heavy tails themselves.
+FEW_SAMPLES = 1200
 # Threads pause this often, in seconds, so that Ctrl-C, the progress bar and checkpoints get their turn.
 _SLICE = 0.4
 
@@ -73,6 +75,7 @@ def run_jobs(jobs: Sequence[Iterator[float]], n_jobs: int | None, pause: Callabl
 
     while waiting:
         running, waiting = waiting[: thread_count(n_jobs)], waiting[thread_count(n_jobs) :]
-        results = thread_map(advance, running, n_jobs)
+        with one_blas_thread():
+            results = thread_map(advance, running, n_jobs)
         waiting += [job for job, (_, unfinished) in zip(running, results, strict=True) if unfinished]
         pause(sum(work for work, _ in results))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import ndtri
+from scipy.special import betainc, ndtri
 
 from ...core.compiled import Floats
-from ..linalg import Z_90, interval_scale
+from ..linalg import Z_90
 
 NEIGHBORS, TERMS = 3, 6
 # Half-widths of intervals are tabulated at these levels.
@@ -20,7 +20,7 @@ NORMAL_WIDTHS = ndtri((1 + LEVELS) / 2)
 
 # Each term's share of the variance before the held-out errors are seen, and the least typical size that it is given:
 # a term that never showed in training must not get a boundless weight.
-_PRIOR_SHARES = np.array([0.1, 0.2, 0.25, 0.35, 0.05, 0.05])
+_PRIOR_SHARES = np.array([0.05, 0.4, 0.15, 0.25, 0.1, 0.05])
 
 
 @dataclass
@@ -91,10 +91,13 @@ def _weigh_terms(terms: Floats, sizes: Floats, shares: Floats) -> Floats:
 
 def _widths(scores: Floats, shares: Floats) -> Floats:
     """The quantiles of scores at ``LEVELS``. Past what so few scores can tell, the tail is exponential."""
-    count = shares.sum()
+    count, order = shares.sum(), np.argsort(scores)
     known = np.minimum(LEVELS, max(0.9, 1 - 2 / count))
-    levels = np.minimum(known * (1 + 0.5 / count), 1)
-    widths = np.quantile(scores, levels, weights=shares, method="inverted_cdf")
+    # Harrell and Davis's mean over the ranks varies less than any one rank. The cap keeps one huge score out of it.
+    ranks, level = np.minimum(np.r_[0, shares[order].cumsum() / count], 1), np.maximum(known, 1e-9)[:, None]
+    weights = np.diff(betainc(level * (count + 1), (1 - level) * (count + 1), ranks))
+    caps = 3 * np.quantile(scores, known, weights=shares, method="inverted_cdf")
+    widths = (weights * np.minimum(scores[order], caps[:, None])).sum(axis=1)
     return widths * np.where(known < LEVELS, np.log1p(-LEVELS) / np.log1p(-np.maximum(known, 0.5)), 1)
 
 
@@ -120,7 +123,8 @@ def calibrate(
     sizes = np.abs(errors) + (0.01 * np.abs(errors).mean() + 1e-9)
     weights = _weigh_terms(terms, sizes, shares)
     variances = terms @ weights
-    scale = float(interval_scale(np.sqrt(np.maximum(sizes**2 - Z_90**2 * added, 0.01 * sizes**2)), variances, shares))
+    own = np.sqrt(np.maximum(sizes**2 - Z_90**2 * added, 0.01 * sizes**2) / variances)
+    scale = float(np.interp(0.9, LEVELS, _widths(own, shares))) / Z_90
     if np.isfinite(bounds).any() and missed.any():
         # Where nearly all labels sit on a bound and are hit exactly, the error bars must still mean something.
         scale = max(scale, float(np.median(sizes[missed] / np.sqrt(variances[missed]))) / Z_90)

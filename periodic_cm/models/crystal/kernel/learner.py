@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from ....core.blocks import blocks
 from ....core.compiled import Floats
-from ....core.threads import thread_map
+from ....core.threads import one_blas_thread, thread_map
 from ....descriptors.sites.elements import ELEMENTS
 from ... import linalg
-from ...robust import robust_solve
+from ...robust import robust_solve, softened
 from ..graphs import Graphs
 from ..sites import GROUP_OF, STEP, Mask, Sites, elements_of, to_int16
-from ..training_set import TrainingSet, run_jobs
+from ..training_set import FEW_SAMPLES, TrainingSet, run_jobs
 from .metric import Examples, Metric, Parameters, label_patterns, learn_metric, slope_deviation
 from .site_kernel import Centers, SiteKernel
 
@@ -88,8 +88,8 @@ class Solution(NamedTuple):
     wild: Mask
 
 
-def solve(data: Examples, metric: Metric, n_jobs: int | None) -> Solution:
-    """Kernel ridge regression of each output on the samples that have it."""
+def solve(data: Examples, metric: Metric, n_jobs: int | None, soften: bool = False) -> Solution:
+    """Kernel ridge regression of each output on the samples that have it. ``soften`` lessens a heavy tail's pull."""
     sites = data.sites
     points, amplitudes = metric.place(sites.features)
     matrix, terms = SiteKernel(sites, points, amplitudes).matrix(n_jobs), metric.linear_terms(sites)
@@ -99,8 +99,11 @@ def solve(data: Examples, metric: Metric, n_jobs: int | None) -> Solution:
     for rows, columns in patterns:
         if len(rows):
             cells, alone = np.ix_(rows, columns), len(patterns) == 1 and len(rows) == len(matrix)
-            part, groups = matrix if alone else matrix[np.ix_(rows, rows)], data.groups[rows]
-            solution = robust_solve(part, metric.noise / data.weights[rows], data.labels[cells], groups)
+            part = matrix if alone else matrix[np.ix_(rows, rows)]
+            given = metric.noise / data.weights[rows], data.labels[cells], data.groups[rows]
+            solution = robust_solve(part.copy() if soften else part, *given)
+            if soften:
+                solution = softened(part, *given, solution)
             duals[cells], predictions[cells] = solution.coefficients, data.labels[cells] - solution.residuals
             wild[np.ix_(rows[solution.outliers], columns)] = True
     linear = terms.T @ duals
@@ -147,10 +150,14 @@ def train_kernels(
         learn_metric(p, others, round(n), stream) for p, n, stream in zip(parameters, lengths, streams, strict=True)
     ]
     run_jobs(jobs, n_jobs, lambda count: progress(count * _STEP_SECONDS))
-    metrics, solutions = [each.metric() for each in parameters], []
-    for metric in metrics:
-        solutions.append(solve(every, metric, n_jobs))
-        progress(kernel_seconds(data, 0))
+    metrics, few = [each.metric() for each in parameters], len(labelled) <= FEW_SAMPLES
+    # Small solves run side by side. Large ones take turns, for their memory, and share the threads.
+    solutions = thread_map(
+        lambda metric: solve(every, metric, 1 if few else n_jobs, soften=few),
+        metrics,
+        n_jobs if few else 1,
+        lambda _: progress(kernel_seconds(data, 0)),
+    )
     coefficients, offsets, slopes, found, flags = map(np.array, zip(*solutions, strict=True))
     predictions, wild = np.zeros((members, *data.labels.shape)), np.zeros(data.labels.shape, bool)
     predictions[:, labelled], wild[labelled] = found, 2 * flags.sum(axis=0) > members
@@ -161,6 +168,7 @@ def cross_predict(data: Examples, used: Mask, steps: int, seed: int) -> Solution
     """A quick model with one metric, for choices that come before the training proper."""
     rng = np.random.default_rng(seed)
     parameters = Parameters(data.sites, used, rng)
-    for _ in learn_metric(parameters, data, steps, rng):
-        pass
-    return solve(data, parameters.metric(), 1)
+    with one_blas_thread():
+        for _ in learn_metric(parameters, data, steps, rng):
+            pass
+        return solve(data, parameters.metric(), 1)

@@ -60,17 +60,17 @@ class Plan(NamedTuple):
     fixed: bool = True
 
 
-def plan(data: TrainingSet, epochs: int | None, alone: bool) -> Plan:
+def plan(data: TrainingSet, epochs: int | None, partners: int) -> Plan:
     """Choose the batch size and, if ``epochs`` is None, as many epochs as the number of rows is worth.
 
-    Networks that are not ``alone`` leave a quarter of the time to the kernel.
+    Each of the ``partners``, the other learners in the blend, takes a quarter of that time from the networks.
     """
     rows, sites = int(data.origins.max()) + 1, len(data.graphs.weights) / len(data.graphs)
     batch_rows = int(max(1, min(np.clip(np.sqrt(rows), 16, 256), _BATCH_SITES / sites)))
     row_seconds = sites * _SITE_SECONDS + _STEP_SECONDS / batch_rows
     if epochs is None:
         most = np.clip(MOST_EPOCHS[0] * np.sqrt(1000 / rows), *MOST_EPOCHS[::-1])
-        chosen = int(np.clip(ROW_SECONDS * (1 if alone else 0.75) / row_seconds, FEWEST_EPOCHS, most))
+        chosen = int(np.clip(ROW_SECONDS * (1 - partners / 4) / row_seconds, FEWEST_EPOCHS, most))
         return Plan(chosen, batch_rows, chosen * rows * row_seconds, fixed=False)
     return Plan(epochs, batch_rows, epochs * rows * row_seconds)
 
