@@ -20,6 +20,7 @@ from .printing import finish, reporting
 @click.option("--top", type=COUNT, metavar="N", help="Keep only the N best.")
 @click.option("--write", metavar="DIR", help="Save those, or else the best 1000, as CIFs at their predicted volumes.")
 @shared.streaming
+@shared.decimal
 @reporting()
 def screen(output: str | None, write: str | None, **options: Any) -> None:
     """Rank candidate crystals by their predicted stability.

@@ -52,26 +52,26 @@ def _energy_column(columns: list[str], formulas: str | None) -> str:
     return found or spare[0]
 
 
-def _structures(path: Path, column: str) -> tuple[Compositions, Floats]:
-    batch, frame = read_dataset(path, numbers=[column], repeats=True)
+def _structures(path: Path, column: str, decimal: str | None) -> tuple[Compositions, Floats]:
+    batch, frame = read_dataset(path, numbers=[column], repeats=True, decimal=decimal)
     if batch.errors:
         row = min(batch.errors)
         raise InputError(f"{frame['source'][row]}: {batch.errors[row]}")
     return batch, frame.iloc[:, -1].to_numpy(float)
 
 
-def _entries(path: Path, column: str | None) -> tuple[Compositions, Floats]:
+def _entries(path: Path, column: str | None, decimal: str | None) -> tuple[Compositions, Floats]:
     if not is_table(path) and (path.is_dir() or format_of_name(path) not in (None, "json")):
         if column is None:
             raise InputError("name the structures' formation energies with --hull-column")
-        return _structures(path, column)
+        return _structures(path, column, decimal)
     check_file(path)
     rest = table_rows(path, [column] if column else [])
     columns = column_names(top := list(islice(rest, HEADER_ROWS)))
     formulas = _usual(columns, _FORMULA_NAMES)
     column = find_column(columns, column) if column else _energy_column(columns, formulas)
     if formulas is None:
-        return _structures(path, column)
+        return _structures(path, column, decimal)
     places, texts, cells = list[int](), [], []
     for row in chain(top, rest):
         if row.error:
@@ -81,22 +81,22 @@ def _entries(path: Path, column: str | None) -> tuple[Compositions, Floats]:
         places.append(row.number)
         texts.append(cell_text(row.cells.get(formulas)) or "")
         cells.append(row.cells.get(column))
-    energies, faults = number_cells(cells, None, top[0].separator == ";")
+    energies, faults = number_cells(cells, decimal, top[0].separator == ";")
     faults |= dict.fromkeys(np.flatnonzero(np.abs(energies) > MAX_ENERGY).tolist(), "is too large for eV/atom")
     if faults:
         raise InputError(f"{excerpt(column)} in row {places[min(faults)]} {faults[min(faults)]}")
     return formula_amounts(texts, places), energies
 
 
-def read_hull(table: PathLike, column: str | None = None) -> Hull:
+def read_hull(table: PathLike, column: str | None = None, decimal: str | None = None) -> Hull:
     """Read a table of formulas or structures, with their formation energies in eV/atom.
 
-    ``column`` holds the energies; by default it is the one with a usual name, or the only other one. A bad row is an
-    error, since the hull would be wrong without it.
+    ``column`` holds the energies; by default it is the one with a usual name, or the only other one. ``decimal`` is
+    the decimal mark, if the table leaves it open. A bad row is an error, since the hull would be wrong without it.
     """
     path = Path(table).expanduser()
     try:
-        compositions, energies = _entries(path, column)
+        compositions, energies = _entries(path, column, decimal)
         fractions = atomic_fractions(compositions)
         if len(low := np.flatnonzero((np.diff(fractions.indptr) == 1) & (energies < _LOWEST_ELEMENT))):
             raise InputError(

@@ -58,9 +58,11 @@ def _energy_model(model: Any, file: Path | None) -> CrystalRegressor:
     return model
 
 
-def _reference(hull: Hull | PathLike | None, column: str | None, model_file: Path | None) -> Reference:
+def _reference(
+    hull: Hull | PathLike | None, column: str | None, decimal: str | None, model_file: Path | None
+) -> Reference:
     if hull is not None:
-        return Reference(hull if isinstance(hull, Hull) else read_hull(hull, column))
+        return Reference(hull if isinstance(hull, Hull) else read_hull(hull, column, decimal))
     if column is not None:
         raise InputError("--hull-column needs --hull")
     if model_file is None or not hull_path(model_file).exists():
@@ -142,7 +144,7 @@ def screen_files(
             raise InputError(f"the CIFs cannot go into the output {path}; choose another folder")
     file = model_path(model) if model is None or isinstance(model, str | os.PathLike) else None
     check_not_input(path, [*given, file, *(as_paths(hull) if isinstance(hull, str | os.PathLike) else [])])
-    model, reference = _energy_model(model, file), _reference(hull, hull_column, file)
+    model, reference = _energy_model(model, file), _reference(hull, hull_column, layout.decimal, file)
     model.set_params(disorder=disorder or model.disorder, **({"n_jobs": 1} if cluster else {}))
     gap_model = load_model("band_gap").set_params(disorder=model.disorder, n_jobs=model.n_jobs)
     late = top is not None and top <= LATE_GAPS

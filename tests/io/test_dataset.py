@@ -88,6 +88,14 @@ def test_a_table_without_a_header_keeps_its_first_row(tmp_path, line):
         read_dataset(path, ["0.5"])
 
 
+@pytest.mark.parametrize("first", ["s0,", "s0", "s0.cif,", "Gaps of May\ns0,", "s0,nan"])
+def test_a_table_without_a_header_keeps_a_first_row_that_has_no_value(tmp_path, first):
+    for number, name in enumerate(["Li", "Na", "K"]):
+        write(tmp_path / f"s{number}.cif", cif([f"{name}1 0 0 0"]))
+    frame = read_dataset(write(tmp_path / "id_prop.csv", f"{first}\ns1,1.5\ns2,2.5\n"), None).frame
+    assert (frame.error.notna().tolist(), frame.target.tolist()[1:]) == ([True, False, False], [1.5, 2.5])
+
+
 def test_one_structure_may_serve_several_rows_only_on_request(tmp_path):
     write(tmp_path / "a.vasp", poscar())
     path = write(tmp_path / "t.csv", "file,T,y\na.vasp,300,1\na.vasp,600,2\n")

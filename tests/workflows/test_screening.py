@@ -178,3 +178,10 @@ def test_a_bad_hull_table_is_refused(text, message):
     Path("table.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_hull("table.csv")
+
+
+def test_a_hull_whose_decimal_mark_is_open_takes_the_option_that_its_error_names(run):
+    Path("open.csv").write_text("formula;e_form\nNaCl;-2,125\n")
+    assert "--decimal" in run("screen salt.cif --hull open.csv", 2).stderr
+    row = run("screen salt.cif --hull open.csv --decimal ,").table().iloc[0]
+    assert row.formation_energy - row.e_above_hull == pytest.approx(-2.125)

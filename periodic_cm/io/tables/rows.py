@@ -51,6 +51,11 @@ def _is_record(row: Sequence[Any], wanted: Sequence[str]) -> bool:
     return all(_NUMBER.fullmatch(cell) and not (cell in wanted and cell.isdecimal() and len(cell) > 2) for cell in rest)
 
 
+def _is_bare_name(row: Sequence[Any]) -> bool:
+    """Tell whether a row is one word. Just above a table's first record, that may be a record without its value."""
+    return _width(row) == 1 and len(name := str(row[0])[:200].split()) == 1 and not is_usual(name[0])
+
+
 def _header(top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[tuple[int, ...], int]:
     """Return the score and position of the row most like a header, or else of the first record.
 
@@ -65,7 +70,7 @@ def _header(top: Sequence[Sequence[Any]], wanted: Sequence[str]) -> tuple[tuple[
             if above_data and not any(best[:2]) and (not any(best) or _width(row) > _width(top[start])):
                 best, start = (0, 0, 1, _width(row)), at
         elif not hits and any(map(is_data, texts)):
-            above_data = False
+            above_data = above_data and _is_bare_name(row)
         elif names and (score := (hits, any(map(is_usual, names)), above_data, len(names))) > best:
             best, start = score, at
     return best, start
@@ -84,6 +89,8 @@ def _grid_rows(grid: Iterator[Sequence[Any]], wanted: Sequence[str], separator: 
     names = [f"column {at}" if _cell(cell) is None else str(cell).strip() for at, cell in enumerate(top[start], 1)]
     if _is_record(top[start], wanted):
         names, start = ["id", "target", *(f"target {at}" for at in range(2, len(names)))], start - 1
+        while start >= 0 and _is_bare_name(top[start]):
+            start -= 1
     if "\0" in "".join(names):
         raise InputError("the header is not UTF-8 text; save the table as 'CSV UTF-8' or as .xlsx")
     for name in {name for name in names if fold(name) in (*STRUCTURE_NAMES, *map(fold, wanted))}:
@@ -107,9 +114,10 @@ def _csv_rows(path: Path, wanted: Sequence[str]) -> Iterator[Row]:
         lines = lines_of(stream)
         top = list(islice(lines, HEADER_ROWS))
 
-        def merit(separator: str) -> tuple[tuple[int, ...], bool]:
+        def merit(separator: str) -> tuple[tuple[int, ...], bool, int]:
             score, start = _header(grid := list(csv.reader(top, delimiter=separator)), wanted)
-            return score, any(_is_record(row, wanted) for row in grid[start : start + 1])
+            # Cut at its decimal commas, a row of data looks as good as the true header, which stands above it.
+            return score, any(_is_record(row, wanted) for row in grid[start : start + 1]), -start
 
         separator = max(",;\t|", key=merit)
         reader = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True, strict=True)
