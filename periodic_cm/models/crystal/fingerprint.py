@@ -100,7 +100,8 @@ def train_fingerprint(data: TrainingSet) -> tuple[FingerprintKernel, Floats]:
             weights, groups = data.weights[samples], data.groups[samples]
             tried = [_solve(matrix, noise / weights, y, groups) for noise in _NOISES]
             counted = weights * ~data.held_out[samples]
-            best = np.argmin([counted @ np.abs(each.residuals) @ data.emphasis[columns] for each in tried])
+            losses = (np.abs(each.residuals) ** (2 if data.classes else 1) for each in tried)
+            best = np.argmin([counted @ loss @ data.emphasis[columns] for loss in losses])
             solution = softened(matrix, _NOISES[best] / weights, y, groups, tried[best])
             coefficients[np.ix_(rows, columns)] = solution.coefficients
             predictions[np.ix_(samples, columns)] = y - solution.residuals

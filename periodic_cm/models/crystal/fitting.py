@@ -78,7 +78,9 @@ def _choose_learners(data: TrainingSet, learner: str) -> tuple[bool, bool]:
     return learner != "network", learner != "kernel"
 
 
-def _blend_shares(members: list[Floats], data: TrainingSet, samples: Ints, shares: Floats) -> Floats:
+def _blend_shares(
+    learners: list[Any], members: list[Floats], data: TrainingSet, samples: Ints, shares: Floats
+) -> Floats:
     """(learners, outputs): the posterior mean of the blend, given the held-out samples' errors."""
     outputs = data.labels.shape[1]
     if len(members) == 1:
@@ -91,7 +93,9 @@ def _blend_shares(members: list[Floats], data: TrainingSet, samples: Ints, share
     if data.classes:
         totals = totals.sum(axis=1, keepdims=True).repeat(outputs, axis=1)
     logs = -counted.sum(axis=0) / (2 if data.classes else 1) * np.log(totals + 1e-12)
-    odds = np.exp(logs - logs.max(axis=0))
+    # Where rows are few enough for the fingerprint, it is the best learner more often than not.
+    prior = grid[:, -1:] + 0.02 if isinstance(learners[-1], fingerprint.FingerprintKernel) else 1
+    odds = prior * np.exp(logs - logs.max(axis=0))
     return grid.T @ odds / odds.sum(axis=0)
 
 
@@ -213,7 +217,7 @@ def fit(problem: Problem, columns: list[Column], settings: Settings) -> Fit:
     samples, kept = data.graphs.samples(data.per_site), data.labelled[data.held_out]
     at, members = np.flatnonzero(data.held_out)[kept], [each[:, kept] for each in members]
     shares = calibration_shares(data, at) if len(at) else np.empty(0)
-    blend_shares = _blend_shares(members, data, at, shares)
+    blend_shares = _blend_shares(learners, members, data, at, shares)
     held = _HeldOut(at, shares, *blend(members, blend_shares))
     if fitted is None:
         values, summaries = learners[0].site_values(data.graphs, settings.n_jobs)
