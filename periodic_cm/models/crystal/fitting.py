@@ -1,7 +1,6 @@
 """The fit: choosing the learners, training them, and blending and calibrating them on held-out samples."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from ...core.compiled import Floats, Ints
 from ...descriptors.sites.elements import ELEMENTS
 from ...descriptors.sites.scale import scaled
 from . import fingerprint
+from .blending import blend_shares
 from .columns import Column
 from .graphs import build_graphs
 from .kernel import learner as kernels
@@ -76,27 +76,6 @@ def _choose_learners(data: TrainingSet, learner: str) -> tuple[bool, bool]:
             f"and these are {samples:,} with {sites:,}: use learner='auto'"
         )
     return learner != "network", learner != "kernel"
-
-
-def _blend_shares(
-    learners: list[Any], members: list[Floats], data: TrainingSet, samples: Ints, shares: Floats
-) -> Floats:
-    """(learners, outputs): the posterior mean of the blend, given the held-out samples' errors."""
-    outputs = data.labels.shape[1]
-    if len(members) == 1:
-        return np.ones((1, outputs))
-    grid = np.array([w for w in product(range(21), repeat=len(members)) if sum(w) == 20]) / 20
-    means, labels = np.array([each.mean(axis=0) for each in members]), data.labels[samples]
-    counted = shares[:, None] * np.isfinite(labels)
-    errors = (np.abs(np.clip(np.tensordot(w, means, 1), *data.bounds) - labels) for w in grid)
-    totals = np.array([np.nansum(counted * error ** (2 if data.classes else 1), axis=0) for error in errors])
-    if data.classes:
-        totals = totals.sum(axis=1, keepdims=True).repeat(outputs, axis=1)
-    logs = -counted.sum(axis=0) / (2 if data.classes else 1) * np.log(totals + 1e-12)
-    # Where rows are few enough for the fingerprint, it is the best learner more often than not.
-    prior = grid[:, -1:] + 0.02 if isinstance(learners[-1], fingerprint.FingerprintKernel) else 1
-    odds = prior * np.exp(logs - logs.max(axis=0))
-    return grid.T @ odds / odds.sum(axis=0)
 
 
 def _index(learner: Any, data: TrainingSet, summaries: np.ndarray, rng: np.random.Generator) -> tuple[Index, Ints]:
@@ -217,8 +196,8 @@ def fit(problem: Problem, columns: list[Column], settings: Settings) -> Fit:
     samples, kept = data.graphs.samples(data.per_site), data.labelled[data.held_out]
     at, members = np.flatnonzero(data.held_out)[kept], [each[:, kept] for each in members]
     shares = calibration_shares(data, at) if len(at) else np.empty(0)
-    blend_shares = _blend_shares(learners, members, data, at, shares)
-    held = _HeldOut(at, shares, *blend(members, blend_shares))
+    blended = blend_shares([each.name for each in learners], members, data, at, shares)
+    held = _HeldOut(at, shares, *blend(members, blended))
     if fitted is None:
         values, summaries = learners[0].site_values(data.graphs, settings.n_jobs)
         fitted = samples.means(values.mean(axis=0))
@@ -228,7 +207,7 @@ def fit(problem: Problem, columns: list[Column], settings: Settings) -> Fit:
     seen = np.zeros(ELEMENTS, bool)
     seen[elements_of(data.graphs.features[np.isin(data.graphs.owners, data.rows[data.labelled]), :1])] = True
     model = Predictor(
-        *(problem.table, problem.unrelaxed, problem.per_site, columns, learners, blend_shares, targets, element_fit),
+        *(problem.table, problem.unrelaxed, problem.per_site, columns, learners, blended, targets, element_fit),
         *(index, ErrorModel(*np.empty((3, 0))), seen, unseen_errors(seen, problem.table), None),
     )
     model.bond_lengths = _bond_lengths(problem, data, model, held, settings)
