@@ -9,6 +9,7 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from ase.units import create_units
 
 _UNITS = create_units("2006")  # as ASE reads Quantum ESPRESSO
+_EDGE = 4.1 / _UNITS["Bohr"]
 _CELL = "4.1 0 0\n0 4.1 0\n0 0 4.1"
 _VECTORS = "".join(f"<v>{row}</v>" for row in _CELL.split("\n"))
 _STRUCTURE = (
@@ -71,6 +72,19 @@ CELL_PARAMETERS angstrom\n{_CELL}\nATOMIC_POSITIONS crystal\nCs 0 0 0\nCl .5 .5 
     "Cs 1 0.0 0.0 0.0 1.0\nCl 2 0.5 0.5 0.5 1.0\nEND\n",
     "geometry.in": "".join(f"lattice_vector {row}\n" for row in _CELL.split("\n"))
     + "atom_frac 0 0 0 Cs\natom_frac .5 .5 .5 Cl\n",
+    "a.xsf": f"CRYSTAL\nPRIMVEC\n{_CELL}\nPRIMCOORD\n2 1\n55 0 0 0\n17 2.05 2.05 2.05\n",
+    "a.geom": f""" BEGIN header\n\n END header\n
+ 0  F F F T  <-- c
+ {-6.5 / _UNITS["Hartree"]} {-6.5 / _UNITS["Hartree"]}  <-- E
+ {_EDGE} 0 0  <-- h
+ 0 {_EDGE} 0  <-- h
+ 0 0 {_EDGE}  <-- h
+ Cs 1 0 0 0  <-- R
+ Cl 1 {_EDGE / 2} {_EDGE / 2} {_EDGE / 2}  <-- R
+ Cs 1 0 0 0  <-- F
+ Cl 1 0 0 0  <-- F
+
+""",
 }
 WITH_ENERGY = ("vasprun.xml", "OUTCAR", "scf.out", "a.res")
 

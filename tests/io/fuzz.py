@@ -11,6 +11,7 @@ import logging
 import random
 import re
 import resource
+import shutil
 import signal
 import sys
 import tempfile
@@ -112,6 +113,8 @@ def _write_models(folder):
     crystals, y = [triclinic(seed) for seed in range(6)], np.arange(6.0)
     save(make_pipeline(periodic_cm.SineMatrix(), periodic_cm.KRR()).fit(crystals, y), folder / "sine.npz")
     save(periodic_cm.CrystalRegressor(n_metrics=1, n_steps=2).fit(crystals, y), folder / "environment.npz")
+    for stored in (Path(__file__).parents[1] / "models/stored").glob("format2_crystal_*.npz"):
+        shutil.copy(stored, folder)
 
 
 def samples(folder, kinds=()):
@@ -128,6 +131,7 @@ def samples(folder, kinds=()):
         (folder / name).write_text(text)
     table = pd.DataFrame({"id": ["007", "b", "c"], "structure": [poscar(), "a.cif#sample", "a.vasp"], "y": [1.5, 2, 3]})
     table.to_csv(folder / "t.csv")
+    table[:1].assign(T=30, phase="b").to_csv(folder / "conditions.csv")
     table.to_excel(folder / "t.xlsx")
     table.to_parquet(folder / "t.parquet", compression=None)
     table.to_json(folder / "t.json", orient="split")
@@ -155,7 +159,7 @@ def check(path, start_clock=lambda: None):
     with warnings.catch_warnings(action="error"):
         if path.suffix == ".npz":
             try:
-                summary = predict_files(path.with_name("a.vasp"), path, output)
+                summary = predict_files(path.with_name("conditions.csv"), path, output)
             except ValueError:
                 return False
         else:
@@ -171,9 +175,8 @@ def check(path, start_clock=lambda: None):
     assert not _HIDDEN.search(output.read_text())
     rows = pd.read_csv(output, low_memory=False)
     assert len(rows) == summary.rows > 0
-    assert np.isfinite(
-        rows[rows.error.isna()].filter(regex="eig|singular|environment|prediction|std").to_numpy(float)
-    ).all()
+    numbers = "^p_" if rows.columns.str.startswith("p_").any() else "eig|singular|environment|prediction|std"
+    assert np.isfinite(rows[rows.error.isna()].filter(regex=numbers).to_numpy(float)).all()
     return not summary.failed
 
 

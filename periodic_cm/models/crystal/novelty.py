@@ -64,7 +64,7 @@ class BondLengths:
     def strains(self, sites: Sites) -> Floats:
         """The logarithm of each row's bond lengths over those that training showed for such sites."""
         expected = self.design(sites.features) @ self.coefficients
-        return sites.means((_log_stretches(sites.features) - expected)[:, None])[:, 0]
+        return np.clip(sites.means((_log_stretches(sites.features) - expected)[:, None])[:, 0], -10, 10)
 
     def variances(self, strains: Floats) -> Floats:
         """(rows, outputs): what strains add to the variance. They add nothing while they are usual."""

@@ -189,7 +189,7 @@ def restore_predictor(state: State) -> Predictor:
     layouts = {"element_table": "f:ep", "shares": "f:lo", "unseen_errors": "f:e"}
     check_shapes(state, layouts, e=ELEMENTS, p=element_table().shape[1], l=len(learners), o=outputs)
     table = state["element_table"]
-    require(np.abs(table).max() < 30 and table[:, -4:-2].min() > 0.1, "element table")
+    require(table.dtype == float and np.abs(table).max() < 30 and table[:, -4:-2].min() > 0.1, "element table")
     index = _restore_index(state["index"], features if state["kernels"] is not None else learners[0].axes.shape[1])
     errors, fit, lengths = state["errors"], state["element_fit"], state["bond_lengths"]
     layouts = {"difficulty": "f:od", "weights": "f:ot", "widths": "f:obl"}
