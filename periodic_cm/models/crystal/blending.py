@@ -11,6 +11,8 @@ _STEPS = 20
 # The powers of the shares in the prior, with 100 rows or fewer and with 1000 or more. They are what the learners are
 # usually worth there; and the networks are better than their held-out errors say, since those come before the end.
 _PRIORS = {"kernel": (1, 5), "network": (0, 3), "fingerprint": (6, 1)}
+# Marks of classes say too little to move the shares far, and there the fingerprint is the best learner.
+_CLASS_PRIORS = {"kernel": 2, "network": 2, "fingerprint": 12}
 # Where samples are few, errors past this many times the median count only by their logarithm.
 _LARGE_ERROR = 2.0
 
@@ -42,7 +44,8 @@ def blend_shares(names: list[str], members: list[Floats], data: TrainingSet, sam
     totals = np.array([(counted * losses(w)).sum(axis=0) for w in grid])
     logs = -counted.sum(axis=0) / (2 if data.classes else 1) * np.log(totals + 1e-12)
     if few:
-        powers = [np.interp(np.log10(data.origins.max() + 1), [2, 3], _PRIORS[name]) for name in names]
+        size = np.log10(data.origins.max() + 1)
+        powers = [_CLASS_PRIORS[name] if data.classes else np.interp(size, [2, 3], _PRIORS[name]) for name in names]
         logs += (np.log(grid + 0.02) @ powers)[:, None]
     odds = np.exp(logs - logs.max(axis=0))
     return grid.T @ odds / odds.sum(axis=0)
