@@ -157,7 +157,7 @@ def softened(matrix: Array, noise: Array, targets: Array, groups: Ints, solution
     shares = np.column_stack([1 / counts[inverse] for _, inverse, counts in repeats])
     coefficients, residuals, variances = (np.array(each) for each in (solution.coefficients, *solution[2:]))
     for _ in range(_SOFT_PASSES):
-        scores = np.abs(residuals[np.ix_(kept, columns)]) / np.sqrt(variances[kept, None])
+        scores = np.abs(residuals[kept][:, columns]) / np.sqrt(variances[kept, None])
         ratios = scores / (_SOFT_FROM * np.average(scores, axis=0, weights=shares) + 1e-300)
         added = variances[kept] * np.maximum(np.sqrt(np.mean(ratios**2, axis=1)) ** _SOFT_POWER - 1, 0)
         factor = linalg.cholesky(matrix.copy(), noise[kept] + added)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.compiled import Floats
 from ..io import InputError, read_dataset
-from ..io.sources import PathLike, check_file, column_names, is_table
+from ..io.sources import Layout, PathLike, check_file, column_names, is_table
 from ..io.structures.entries import format_of_name
 from ..io.tables.cells import cell_text, number_cells
 from ..io.tables.columns import find_column, fold, is_usual
@@ -53,7 +53,7 @@ def _energy_column(columns: list[str], formulas: str | None) -> str:
 
 
 def _structures(path: Path, column: str, decimal: str | None) -> tuple[Compositions, Floats]:
-    batch, frame = read_dataset(path, numbers=[column], repeats=True, decimal=decimal)
+    batch, frame = read_dataset(path, numbers=[column], repeats=True, layout=Layout(decimal=decimal))
     if batch.errors:
         row = min(batch.errors)
         raise InputError(f"{frame['source'][row]}: {batch.errors[row]}")

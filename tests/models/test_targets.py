@@ -129,3 +129,13 @@ def test_per_site_targets(small, learner, tmp_path):
 def test_bad_targets_name_their_cause(options, y, weights, message):
     with pytest.raises(ValueError, match=message):
         CrystalRegressor(**options).fit([rock_salt(), perovskite()], y, weights)
+
+
+def test_with_many_rows_a_target_does_not_depend_on_the_metrics_of_another(small, monkeypatch, tmp_path):
+    monkeypatch.setattr("periodic_cm.models.crystal.kernel.learner.OWN_METRIC_SAMPLES", 50)
+    monkeypatch.setattr("periodic_cm.models.crystal.kernel.learner.FEW_SAMPLES", 50)
+    X, y, options = small[0][:60], small[1][:60], {"learner": "kernel", "n_metrics": 4, "target_transform": "none"}
+    models = (quick(**options).fit(X, np.c_[y, other]) for other in (y[::-1], np.roll(y, 7)))
+    first, second = (saved_and_loaded(model, tmp_path).predict(small[0][60:70]) for model in models)
+    assert first[:, 0] == pytest.approx(second[:, 0])
+    assert first[:, 1] != pytest.approx(second[:, 1], abs=0.01)

@@ -37,7 +37,7 @@ def _dump_kernels(kernels: Kernels) -> State:
         "coefficients": np.ascontiguousarray(kernels.coefficients),
         "offsets": kernels.offsets,
         "slopes": kernels.slopes if kernels.slopes.size else None,
-    }
+    } | ({} if kernels.speakers is None else {"speakers": kernels.speakers})
 
 
 def _restore_kernels(state: State, features: int, outputs: int) -> Kernels:
@@ -48,7 +48,10 @@ def _restore_kernels(state: State, features: int, outputs: int) -> Kernels:
     require(set(elements_of(state["sites"])) <= set(range(ELEMENTS)), "atomic numbers")
     metrics = list(map(Metric, state["center"], state["projections"], state["shifts"], state["log_amplitudes"]))
     slopes = state["slopes"] if "slopes" in layouts else np.empty((size["m"], 0, outputs))
-    return Kernels(metrics, state["sites"], state["coefficients"], state["offsets"], slopes)
+    if (speakers := state.get("speakers")) is not None:
+        check_shapes(state, {"speakers": "i:mo"}, **size)
+        require(0 <= speakers.min() <= speakers.max() < size["m"], "speakers")
+    return Kernels(metrics, state["sites"], state["coefficients"], state["offsets"], slopes, speakers)
 
 
 def _restore_networks(state: State, features: int, outputs: int) -> Networks:

@@ -96,8 +96,8 @@ def _widths(scores: Floats, shares: Floats) -> Floats:
     # Harrell and Davis's mean over the ranks varies less than any one rank. The cap keeps one huge score out of it.
     ranks, level = np.minimum(np.r_[0, shares[order].cumsum() / count], 1), np.maximum(known, 1e-9)[:, None]
     weights = np.diff(betainc(level * (count + 1), (1 - level) * (count + 1), ranks))
-    caps = 3 * np.quantile(scores, known, weights=shares, method="inverted_cdf")
-    widths = (weights * np.minimum(scores[order], caps[:, None])).sum(axis=1)
+    caps = 3 * np.quantile(scores, known, weights=shares, method="inverted_cdf").reshape(-1, 1)
+    widths = (weights * np.minimum(scores[order], caps)).sum(axis=1)
     return widths * np.where(known < LEVELS, np.log1p(-LEVELS) / np.log1p(-np.maximum(known, 0.5)), 1)
 
 

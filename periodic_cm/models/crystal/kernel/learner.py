@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....core.blocks import blocks
-from ....core.compiled import Floats
+from ....core.compiled import Floats, Ints
 from ....core.threads import one_blas_thread, thread_map
 from ....descriptors.sites.elements import ELEMENTS
 from ... import linalg
@@ -23,6 +23,8 @@ from .site_kernel import Centers, SiteKernel
 # A solve at these limits takes 0.8 GB, and about 15 seconds of one core for each metric.
 MAX_SAMPLES, MAX_SITES = 10_000, 80_000
 _STEP_SECONDS = 0.03
+# With fewer samples, targets gain from sharing their metrics. With more, each does better with its own.
+OWN_METRIC_SAMPLES = 4000
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Kernels:
         metrics: Each member's metric.
         sites: The features of the training sites.
         coefficients, offsets, slopes: (members, sites or ELEMENTS or further columns, outputs).
+        speakers: (members, outputs): the member whose value stands in for each member's, if not always its own.
     """
 
     name: ClassVar[str] = "kernel"
@@ -42,6 +45,7 @@ class Kernels:
     coefficients: Floats
     offsets: Floats
     slopes: Floats
+    speakers: Ints | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -75,7 +79,22 @@ class Kernels:
 
         tasks = [(m, part) for part in blocks(len(features), 1280) for m in range(len(centers))]
         thread_map(fill, tasks, n_jobs if len(centers) * len(features) * len(self.sites) > 1e6 else 1)
-        return values, features
+        return _spoken(values, self.speakers), features
+
+
+def _spoken(values: Floats, speakers: Ints | None) -> Floats:
+    return values if speakers is None else np.take_along_axis(values, speakers[:, None], axis=0)
+
+
+def _speakers(data: TrainingSet, members: int) -> Ints | None:
+    """Deal the members out among the targets, if there are samples enough and each target can have two."""
+    targets = np.flatnonzero(data.emphasis == 1)
+    if data.classes or data.labelled.sum() < OWN_METRIC_SAMPLES or not 2 <= len(targets) <= members // 2:
+        return None
+    speakers = np.arange(members)[:, None].repeat(len(data.emphasis), axis=1)
+    for place, target in enumerate(targets):
+        speakers[:, target] = np.resize(np.arange(place, members, len(targets)), members)
+    return speakers
 
 
 class Solution(NamedTuple):
@@ -146,9 +165,10 @@ def train_kernels(
     parameters = [Parameters(others.sites, data.used, stream) for stream in streams]
     # Few rows cannot support a fully learned metric, so some members then stop early.
     lengths = np.linspace(1, np.clip((len(others.labels) - 100) / 400, 0, 1), members) * steps
-    jobs = [
-        learn_metric(p, others, round(n), stream) for p, n, stream in zip(parameters, lengths, streams, strict=True)
-    ]
+    jobs, speakers = [], _speakers(data, members)
+    for m, stream in enumerate(streams):
+        labels = others.labels if speakers is None else np.where((speakers == m).any(axis=0), others.labels, np.nan)
+        jobs.append(learn_metric(parameters[m], others._replace(labels=labels), round(lengths[m]), stream))
     run_jobs(jobs, n_jobs, lambda count: progress(count * _STEP_SECONDS))
     metrics, few = [each.metric() for each in parameters], len(labelled) <= FEW_SAMPLES
     # Small solves run side by side. Large ones take turns, for their memory, and share the threads.
@@ -160,8 +180,8 @@ def train_kernels(
     )
     coefficients, offsets, slopes, found, flags = map(np.array, zip(*solutions, strict=True))
     predictions, wild = np.zeros((members, *data.labels.shape)), np.zeros(data.labels.shape, bool)
-    predictions[:, labelled], wild[labelled] = found, 2 * flags.sum(axis=0) > members
-    return Kernels(metrics, every.sites.features, coefficients, offsets, slopes), predictions, wild
+    predictions[:, labelled], wild[labelled] = _spoken(found, speakers), 2 * flags.sum(axis=0) > members
+    return Kernels(metrics, every.sites.features, coefficients, offsets, slopes, speakers), predictions, wild
 
 
 def cross_predict(data: Examples, used: Mask, steps: int, seed: int) -> Solution:
