@@ -5,13 +5,18 @@ BENCH := .venv-bench/bin
 # uv installs no bytecode. If Python may not write any either, each import of matminer takes three times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs upstream installs reproduce speed
+.PHONY: demo test coverage lint docs upstream installs reproduce speed
 
 demo: .venv/installed
 	$(BIN)/periodic-cm evaluate
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# Compiled code hides its lines and does not check its indices, so the small tests run again as plain Python.
+coverage: .venv/installed
+	PYTEST_ADDOPTS="--cov --cov-report= --cov-fail-under=0" $(MAKE) test
+	NUMBA_DISABLE_JIT=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --cov --cov-append tests/models
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -28,6 +33,7 @@ upstream: .venv/installed
 installs: .venv/installed
 	$(BIN)/python -m tools.installs readme
 	$(BIN)/python -m tools.installs lowest
+	$(BIN)/python -m tools.installs packages
 
 # With DATA=folder of the benchmark tables, this also runs the experiments that take many hours.
 reproduce: .venv-bench/installed

@@ -25,11 +25,18 @@ def run(folder: Path, *command: str | Path) -> None:
         sys.exit(f"Failed in {folder}: {' '.join(map(str, command))[:200]}")
 
 
+def lend_kernels(home: Path) -> None:
+    """The kernel cache goes by content, so what the tests have compiled serves a copy of the package too."""
+    for cached in ROOT.glob("periodic_cm/**/__pycache__/*.nbc"):
+        (home / cached.parent.relative_to(ROOT)).mkdir(exist_ok=True, parents=True)
+        shutil.copy(cached, home / cached.relative_to(ROOT))
+
+
 def lowest(clone: Path, elsewhere: Path, python: Path) -> None:
     """The smoke test, with every direct dependency at its lower bound."""
     options = "--resolution", "lowest-direct", "--extra", "dask", "-r", "setup.cfg", "."
     run(clone, sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", python, *options)
-    run(elsewhere, python, clone / "tools/smoke.py")
+    run(elsewhere, python, clone / "tools/smoke.py", "libraries")
 
 
 def readme(clone: Path, elsewhere: Path, python: Path) -> None:
@@ -37,18 +44,28 @@ def readme(clone: Path, elsewhere: Path, python: Path) -> None:
     # uv fetches the same dependencies as pip would, in a fraction of the time.
     run(clone, sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", python, "pip", "-r", "setup.cfg")
     run(clone, python, "-m", "pip", "install", "--quiet", ".")
-    # The kernel cache goes by content, so what the tests have compiled serves both copies.
-    for home in (clone, next(python.parents[1].glob("lib/*/site-packages"))):
-        for cached in ROOT.glob("periodic_cm/**/__pycache__/*.nbc"):
-            (home / cached.parent.relative_to(ROOT)).mkdir(exist_ok=True, parents=True)
-            shutil.copy(cached, home / cached.relative_to(ROOT))
+    lend_kernels(clone)
+    lend_kernels(next(python.parents[1].glob("lib/*/site-packages")))
     for folder in (clone, elsewhere):
         run(folder, python, "-c", "\n".join(examples(clone / "README.md")))
     run(clone, python, "-m", "experiments.element_frequencies", "--quick")
 
 
+def packages(clone: Path, elsewhere: Path, python: Path) -> None:
+    """``evaluate``, ``predict`` and ``screen``, installed from a wheel and from a git URL."""
+    uv, wheels = (sys.executable, "-m", "uv", "--quiet"), elsewhere / "wheels"
+    identity = "-c", "user.name=periodic_cm", "-c", "user.email=", "-c", "commit.gpgsign=false"
+    for arguments in (("init", "--quiet"), ("add", "."), (*identity, "commit", "--quiet", "-m", "Copy")):
+        run(clone, "git", *arguments)
+    run(clone, *uv, "build", "--out-dir", wheels)  # The wheel is built from the source archive.
+    for source in (next(wheels.glob("*.whl")), f"git+{clone.as_uri()}"):
+        run(elsewhere, *uv, "pip", "install", "--python", python, "--reinstall-package", "periodic_cm", source)
+        lend_kernels(next(python.parents[1].glob("lib/*/site-packages")))
+        run(elsewhere, python, clone / "tools/smoke.py", "commands")
+
+
 def main() -> None:
-    checks = {"lowest": lowest, "readme": readme}
+    checks = {"lowest": lowest, "readme": readme, "packages": packages}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     check = checks[parser.parse_args().check]

@@ -1,10 +1,9 @@
-"""A short pass through the libraries that the package needs. ``tools.installs`` runs it at their lowest versions."""
+"""Short passes through an installed package, for ``tools.installs``: its ``libraries`` or its ``commands``."""
 
 import subprocess
 import sys
 from pathlib import Path
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
@@ -17,8 +16,26 @@ def command(line: str) -> None:
     subprocess.run([Path(sys.executable).with_name("periodic-cm"), *line.split()], check=True)
 
 
-def main() -> None:
-    df = load_mp3938().sample(24, random_state=0)
+def predict_table(df: pd.DataFrame) -> None:
+    texts = [s.to(fmt="cif") for s in df.structure]
+    pd.DataFrame({"structure": texts, "y": df.formation_energy_per_atom.to_numpy()}).to_excel("t.xlsx", index=False)
+    command("predict t.xlsx -o predicted.csv")
+    assert abs(pd.read_csv("predicted.csv").prediction - df.formation_energy_per_atom.to_numpy()).mean() < 0.3
+
+
+def commands(df: pd.DataFrame) -> None:
+    predict_table(df)
+    command("evaluate t.xlsx --target y --folds 2 -o held_out.csv")
+    assert pd.read_csv("held_out.csv").prediction.notna().sum() == len(df)
+    command("screen t.xlsx --top 5 -o ranked.csv")
+    assert pd.read_csv("ranked.csv").e_above_hull[0] < 0.1
+
+
+def libraries(df: pd.DataFrame) -> None:
+    import dask
+    import dask.dataframe as dd
+
+    dask.config.set({"dataframe.convert-string": False})
     sine = SineMatrix("eigenvalues").fit(df.structure)
     expected = sine.transform(df.structure)
     np.testing.assert_allclose(expected.sum(axis=1), [np.trace(sine.matrix(s)) for s in df.structure])
@@ -32,14 +49,11 @@ def main() -> None:
     np.testing.assert_allclose(sine.featurize_dataframe(lazy, "structure").compute()[sine.feature_labels()], expected)
     assert sine.precheck_dataframe(lazy, "structure") == 1
 
-    energies = df.formation_energy_per_atom.to_numpy()
-    pd.DataFrame({"structure": [s.to(fmt="cif") for s in df.structure], "y": energies}).to_excel("t.xlsx", index=False)
-    command("predict t.xlsx -o predicted.csv")
-    assert abs(pd.read_csv("predicted.csv").prediction - energies).mean() < 0.3
+    predict_table(df)
     command("evaluate t.xlsx --target y --model sine")
     command("featurize t.xlsx --featurizer sine --vector eigenvalues --workers 1 -o features.parquet")
     np.testing.assert_allclose(pd.read_parquet("features.parquet")[sine.feature_labels()], expected, 1e-3, 0.1)
 
 
 if __name__ == "__main__":
-    main()
+    {"commands": commands, "libraries": libraries}[sys.argv[1]](load_mp3938().sample(24, random_state=0))

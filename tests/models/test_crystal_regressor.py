@@ -78,6 +78,7 @@ def test_a_training_crystal_is_its_own_nearest(model, small):
         model.nearest([rock_salt()], k=501)
 
 
+@pytest.mark.compiled
 def test_extensive_targets_scale_with_the_structure():
     table = load_qm7().sample(250, random_state=0)
     X, y = list(table.structure), table.atomization_energy_kcal_mol.to_numpy()
@@ -105,6 +106,7 @@ def test_the_targets_unit_does_not_matter(small):
     assert scaled[1] / 1e9 == pytest.approx(plain[1], rel=1e-2)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("learner", ["kernel", "network"])
 def test_repeated_structures_and_constant_targets(learner):
     model = quick(n_steps=30, learner=learner).fit([rock_salt()] * 30, [1.0, 3.0] * 15)

@@ -28,7 +28,7 @@ def potentials(structure, charges):
     return site_potentials(*read_batch([structure]).arrays[:3], np.array(charges, float))
 
 
-@pytest.mark.parametrize("copies", [1, 6])
+@pytest.mark.parametrize("copies", [1, pytest.param(6, marks=pytest.mark.compiled)])
 def test_madelung_constant_of_rock_salt(copies):
     crystal = rock_salt(2.0) * copies
     charges = np.array([1 if site.specie.symbol == "Na" else -1 for site in crystal])
@@ -77,6 +77,7 @@ def test_element_table_agrees_with_pymatgen():
     assert table[5, RADIUS] == pytest.approx(0.76)
 
 
+@pytest.mark.compiled
 def test_every_element_works_alone_and_in_a_compound():
     atoms = [Molecule([z], [[0, 0, 0]]) for z in range(1, 119)]
     oxides = [Structure(5 * FCC, [z, 8], [[0] * 3, [0.5] * 3]) for z in range(1, 119)]
@@ -85,6 +86,7 @@ def test_every_element_works_alone_and_in_a_compound():
     assert len(np.unique(features[:103], axis=0)) == 103
 
 
+@pytest.mark.compiled
 @given(st.integers(0, 1000))
 def test_features_do_not_depend_on_the_cell(seed):
     for crystal in (triclinic(seed), perovskite()):
@@ -97,6 +99,7 @@ def test_a_molecule_is_the_limit_of_a_large_box():
     assert featurize(boxed) == pytest.approx(featurize(molecule), abs=1e-6)
 
 
+@pytest.mark.compiled
 def test_features_are_continuous_as_neighbors_leave():
     def largest_step(count):
         pairs = [Molecule(["Cs", "F"], [[0, 0, 0], [0, 0, r]]) for r in np.linspace(1, 8, count)]

@@ -90,6 +90,7 @@ def test_augmenting_does_no_harm(matrix, small):
     assert coverage > 0.8
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("options", [{}, {"sigma": 30, "alpha": 1e-3}])
 def test_given_groups_calibrate_for_new_groups(options):
     rng = np.random.default_rng(0)

@@ -22,11 +22,13 @@ def padded(n_rows, n_columns=11, seed=0):
     return X, np.sin(X[:, 0]) + 0.1 * X.sum(axis=1) + 0.1 * rng.normal(size=n_rows)
 
 
+@pytest.mark.compiled
 @parametrize_with_checks([KRR(), KRR("gaussian", sigma=3.0, alpha=1e-3)])
 def test_scikit_learn_conformance(estimator, check):
     check(estimator)
 
 
+@pytest.mark.compiled
 @settings(max_examples=25, deadline=None)
 @given(st.integers(1, 300), st.integers(1, 40), st.booleans(), st.sampled_from([np.array, sparse.csr_array]))
 def test_equals_scikit_learn(n_rows, n_columns, gaussian, container):
@@ -45,6 +47,7 @@ def test_leave_one_out_equals_refitting():
     np.testing.assert_allclose(residuals, y - refits, atol=1e-12)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("kernel", ["laplacian", "gaussian"])
 def test_search_is_as_good_as_the_best_fixed_settings_and_calibrated(kernel):
     (X, y), (queries, truth) = padded(500), padded(1000, seed=1)
@@ -106,6 +109,7 @@ def fit_and_predict(_=None):
     return KRR(sigma=5, alpha=0.1, n_jobs=2).fit(X, y).predict(X, return_std=True)
 
 
+@pytest.mark.compiled
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_after_fork_and_from_threads():
     expected = fit_and_predict()

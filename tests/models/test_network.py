@@ -78,6 +78,7 @@ def test_gradients_against_finite_differences(networks, name):
     assert np.vdot(gradient, step) == pytest.approx((up - down) / 2, rel=1e-2)
 
 
+@pytest.mark.compiled
 @given(seed=st.integers(0, 1000))
 def test_outputs_do_not_depend_on_cell_order_or_orientation(networks, seed):
     crystals, rng = [triclinic(), perovskite(), rock_salt()], np.random.default_rng(seed)
@@ -86,6 +87,7 @@ def test_outputs_do_not_depend_on_cell_order_or_orientation(networks, seed):
     )
 
 
+@pytest.mark.compiled
 def test_merging_sites_changes_nothing_even_far_from_a_defect(networks, monkeypatch):
     chain = Structure(Lattice.tetragonal(2.8, 3.0), ["Cu"], [[0, 0, 0]]) * [1, 1, 20]
     chain.translate_sites([0], [0, 0, 0.02])
@@ -95,6 +97,7 @@ def test_merging_sites_changes_nothing_even_far_from_a_defect(networks, monkeypa
     assert merged == pytest.approx(outputs(networks, [chain, perovskite() * 2]), abs=2e-5)
 
 
+@pytest.mark.compiled
 def test_outputs_are_continuous_as_symmetry_breaks_and_bonds_fade(networks):
     path = [perovskite().copy() for _ in range(400)]
     for crystal, shift in zip(path, np.linspace(0, 1, len(path)) ** 2 * 0.5, strict=True):

@@ -59,6 +59,7 @@ def test_a_wild_label_costs_only_its_row(small, plain, learner, label):
     assert error < 1.15 * plain[learner] and coverage > 0.8
 
 
+@pytest.mark.compiled
 def test_total_energies_are_learned_as_well_as_atomization_energies():
     table = load_qm7().sample(500, random_state=0)
     X, y = list(table.structure), table.atomization_energy_kcal_mol.to_numpy()
@@ -69,6 +70,7 @@ def test_total_energies_are_learned_as_well_as_atomization_energies():
     assert after < 1.15 * before < 8 and coverage > 0.8
 
 
+@pytest.mark.compiled
 def test_an_extensive_target_with_an_unseen_element_gets_an_error_bar_of_its_size():
     table = load_qm7().sample(400, random_state=0)
     sulfur = table.formula.str.contains("S").to_numpy()
@@ -94,6 +96,7 @@ def test_an_unseen_element_widens_the_error_bars_and_is_named(small, symbol):
     assert all(symbol in note and "not in the training data" in note for note in model.assess(X[holds]).notes)
 
 
+@pytest.mark.compiled
 def test_a_model_of_carbon_does_not_pretend_to_know_magnesia():
     rng = np.random.default_rng(0)
     edges = rng.uniform(3.4, 3.8, 30)
@@ -112,6 +115,7 @@ def test_a_squeezed_cell_gets_a_wide_error_bar_and_a_note(model, small):
     assert np.mean(["bond lengths" in note for note in model.assess(X).notes]) < 0.1
 
 
+@pytest.mark.compiled
 def test_a_model_of_strained_cells_keeps_its_sensitivity():
     def strained(strains):
         return [rock_salt().apply_strain(strain, inplace=False) for strain in strains], 20 * strains**2
