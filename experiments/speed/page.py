@@ -18,7 +18,7 @@ def _filled(text: str) -> str:
     if section not in PLOTS:
         return text.replace(marker[0], markdown(rows))
     path = f"../results/speed_{section}"
-    return text.replace(marker[0], f"![Our times and the peers']({path}.png)\n\n[All times and memory]({path}.csv)")
+    return text.replace(marker[0], f"![A plot of the times]({path}.png)\n\n[All times and memory]({path}.csv)")
 
 
 def page_text() -> str:

@@ -42,13 +42,17 @@ def job_by_job(rows: list[Row]) -> Figure:
     axes.set_yticks(range(len(rows)), [row.job for row in rows], fontsize=9)
     axes.margins(x=0.12)  # room for the ratios
     axes.set(xlabel="Time (s)", ylim=(len(rows) - 0.3, -0.7))
-    figure.legend(loc="outside upper right", ncols=2)
+    if peers:
+        figure.legend(loc="outside upper right", ncols=2)
     return figure
 
 
 PLOTS: dict[str, Callable[[list[Row]], Figure]] = {
     "single": partial(against_size, pattern=r"(\w+), (\d+) sites, sorted", label="Sites"),
     "scaling": partial(against_size, pattern=r"(\w+), ([\d,]+) row\(s\)", label="Structures"),
+    "cells": partial(against_size, pattern=r"(.+), (\d+) sites", label="Sites"),
+    "growth": partial(against_size, pattern=r"(\w+), ([\d,]+) row\(s\)", label="Structures"),
+    "predictions": job_by_job,
     "interfaces": job_by_job,
     "gradients": job_by_job,
     "spins": job_by_job,
