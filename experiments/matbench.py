@@ -132,7 +132,8 @@ def score_fold(run: Run, name: str, data: Dataset, fold: int) -> dict[str, Any]:
         row |= {prefix + key: v for key, v in accuracy(y[test, k], mean[:, k], low[:, k], high[:, k]).items()}
     for learner, alone in single_learners(model):
         row[f"{learner}_share"] = model.learners_[learner]
-        row[f"{learner}_mae"] = np.abs(alone.predict(described).reshape(len(test), -1) - y[test])[:, 0].mean()
+        errors = np.abs(alone.predict(described).reshape(len(test), -1) - y[test]).mean(axis=0)
+        row |= dict(zip((f"{learner}_mae", f"{learner}_second_mae"), errors, strict=False))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     row |= fit_times | {key: times[key] + feature_times[key] for key in times}
     row |= {"threads": thread_count(options.jobs), "peak_gb": peak}
@@ -153,7 +154,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if unknown := set(run.options.tasks) - set(TASKS):
         raise SystemExit(f"No such task: {', '.join(sorted(unknown))}. Choose from {', '.join(TASKS)}.")
     scores = Scores(run, "matbench", ["task", "fold"])
-    for name in run.options.tasks or (["phonons", "elastic_KG"] if run.quick else OFFICIAL):
+    for name in run.options.tasks or (["elastic_K", "elastic_G", "elastic_KG"] if run.quick else OFFICIAL):
         data = None
         for fold in [0] if TASKS[name].folds == "split" else run.options.folds or range(1 if run.quick else N_FOLDS):
             if scores.wants(task=name, fold=fold):

@@ -22,7 +22,8 @@ HEADINGS = {"group": "From", "representation": "Representation", "learner": "Lea
 def spread(values: pd.Series) -> str:
     """The mean and standard deviation over splits, to the mean's third significant figure."""
     decimals = max(0, 2 - int(f"{values.mean():e}".partition("e")[2]))
-    return f"{values.mean():.{decimals}f} ± {values.std():.{decimals}f}"
+    scatter = f"± {values.std():.{decimals}f}" if len(values) > 1 else "(one split)"
+    return f"{values.mean():.{decimals}f} {scatter}"
 
 
 def figures(value: float, digits: int = 2) -> str:
@@ -117,7 +118,7 @@ def with_tables(page: str, folder: Path) -> str:
     """The page with each marked table made anew from the CSV files in ``folder``."""
 
     def lines_of(name: str) -> list[Iterable[str]]:
-        path = folder / f"{name}.csv"
+        path = folder / f"{accuracy_tables.SOURCES.get(name, name)}.csv"
         if not path.exists():
             raise SystemExit(f"{path} is missing: run python -m experiments.reproduce")
         summary = SUMMARIES[name](pd.read_csv(path)).reset_index().rename(columns=HEADINGS).fillna("–").astype(str)

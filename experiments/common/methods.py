@@ -88,6 +88,7 @@ def soap(extensive: bool) -> list[Method]:
 
 def add_only_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="run these representations, and keep the other rows")
+    parser.add_argument("--splits", type=int, choices=range(1, 6), help="use only this many of the five splits")
 
 
 def chosen(run: Run, methods: Sequence[Method]) -> list[Method]:

@@ -24,7 +24,7 @@ class Errors:
 
 
 def seeds(run: Run) -> tuple[int, ...]:
-    return SEEDS[:2] if run.quick else SEEDS
+    return SEEDS[: 2 if run.quick else getattr(run.options, "splits", None)]
 
 
 def fit_on_structures(model: Any, data: Dataset, seed: int, n_train: int) -> Any:
