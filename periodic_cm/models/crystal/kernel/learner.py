@@ -173,7 +173,7 @@ def train_kernels(
     metrics, few = [each.metric() for each in parameters], len(labelled) <= FEW_SAMPLES
     # Small solves run side by side. Large ones take turns, for their memory, and share the threads.
     solutions = thread_map(
-        lambda metric: solve(every, metric, 1 if few else n_jobs, soften=few),
+        lambda metric: solve(every, metric, 1 if few else n_jobs, soften=few and not data.per_site),
         metrics,
         n_jobs if few else 1,
         lambda _: progress(kernel_seconds(data, 0)),
