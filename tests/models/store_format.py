@@ -22,6 +22,7 @@ from periodic_cm import (
     SineMatrix,
 )
 from periodic_cm.datasets import load_mp3938, load_qm7
+from periodic_cm.models.crystal import forest
 from periodic_cm.models.crystal.kernel import learner
 from periodic_cm.models.crystal.network import training
 from periodic_cm.models.model_file import save
@@ -107,6 +108,9 @@ def store_crystal_models():
     ]:
         model = kind(disorder="average", n_metrics=1, n_steps=3, n_epochs=20, **options).fit(given, labels)
         store(f"crystal_{name}", model, {"answers": answers(model)})
+    with patch.object(forest, "TREES", 8), patch("periodic_cm.models.crystal.fitting.NETWORK_ROWS", 0):
+        model = CrystalClassifier(disorder="average", n_metrics=1, n_steps=3).fit(X[:20], y[:20] < y.median())
+    store("crystal_classifier_forest", model, {"answers": answers(model)})
     with patch.object(learner, "OWN_METRIC_SAMPLES", 0):
         model = CrystalRegressor(disorder="average", learner="kernel", n_steps=3).fit(X[:12], both[:12])
     store("crystal_own_metrics", model, {"answers": answers(model)})

@@ -20,17 +20,17 @@ from .conftest import quick, saved_and_loaded
 LEARNERS = pytest.mark.parametrize("learner", ["kernel", "network"])
 
 
-@LEARNERS
-def test_classes_get_calibrated_probabilities(small, learner, tmp_path):
+@pytest.mark.parametrize(("learner", "rows"), [("kernel", 300), ("network", 700), ("auto", 200)])
+def test_classes_get_calibrated_probabilities(small, learner, rows, tmp_path):
     X, labels = small[0], np.select([small[1] < -3, small[1] < -0.6], ["very low", "low"], "high")
     model = saved_and_loaded(
-        quick(CrystalClassifier, learner=learner, n_epochs=20).fit(X[:300], labels[:300]), tmp_path
+        quick(CrystalClassifier, learner=learner, n_epochs=None).fit(X[:rows], labels[:rows]), tmp_path
     )
-    probabilities, right = model.predict_proba(X[300:]), model.predict(X[300:]) == labels[300:]
+    probabilities, right = model.predict_proba(X[rows:]), model.predict(X[rows:]) == labels[rows:]
     assert model.classes_.tolist() == ["high", "low", "very low"]
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert right.mean() > 0.7 and probabilities.max(axis=1).mean() == pytest.approx(right.mean(), abs=0.07)
-    assert roc_auc_score(labels[300:] == "very low", probabilities[:, 2]) > 0.9
+    assert roc_auc_score(labels[rows:] == "very low", probabilities[:, 2]) > 0.9
     assert model.validation_error_ < model.baseline_error_
 
 

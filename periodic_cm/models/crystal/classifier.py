@@ -5,8 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,12 +13,11 @@ from ...featurizers.columns import describe_errors, is_dask
 from ...featurizers.partitions import predict_partitions
 from ..storage.steps import Path
 from .base import CrystalEstimator
+from .calibration import calibrate_scores
 from .graphs import Graphs
 from .remarks import conflicting_rows
 
 MAX_CLASSES = 100
-# The prior of the calibration: the slope on scores from 0 to 1, and the deviations of its logarithm and of the offsets.
-_SLOPE, _SLOPE_DEVIATION, _OFFSET_DEVIATION = 2.5, 0.5, 0.5
 
 
 def _read_labels(y: Any, rows: int) -> tuple[np.ndarray, Ints]:
@@ -51,28 +48,11 @@ def _read_labels(y: Any, rows: int) -> tuple[np.ndarray, Ints]:
     return classes, numbers
 
 
-def _calibrate(scores: Floats, marks: Floats, shares: Floats, prior: Floats) -> Floats:
-    """The slope and the offsets of a softmax of the scores, by the likelihood of held-out rows.
-
-    Before any row is seen, scores that equal the classes' frequencies give those frequencies.
-    """
-
-    def unpack(x: Floats) -> tuple[float, Floats]:
-        slope = _SLOPE * np.exp(_SLOPE_DEVIATION * x[0])
-        return slope, np.log(prior) - slope * prior + _OFFSET_DEVIATION * x[1:]
-
-    def loss(x: Floats) -> float:
-        slope, offsets = unpack(x)
-        return float(x @ x / 2 - shares @ (marks * log_softmax(slope * scores + offsets, axis=1)).sum(axis=1))
-
-    return np.hstack(unpack(minimize(loss, np.zeros(len(prior) + 1), method="L-BFGS-B").x))
-
-
 class CrystalClassifier(ClassifierMixin, CrystalEstimator):
     """Sorts crystals or molecules into two or more classes, with the learners of ``CrystalRegressor``.
 
-    Each class gets a score, which is trained toward 1 for its members and 0 for the others. A softmax that is fitted
-    to held-out rows turns the scores into probabilities. The options and ``X`` are those of ``CrystalRegressor``.
+    By default a forest of randomised trees joins them. Each learner estimates the classes' probabilities, and their
+    blend is calibrated on rows that it never saw. The options and ``X`` are those of ``CrystalRegressor``.
 
     Attributes:
         classes_: The labels, in the order of the columns of ``predict_proba``.
@@ -118,11 +98,13 @@ class CrystalClassifier(ClassifierMixin, CrystalEstimator):
             described, marks, sample_weight, groups, checkpoint, per_site=False, extensive=False, classes=True
         )
         prior = np.maximum(np.average(marks, axis=0, weights=problem.weights), 1e-9)
-        self.classes_, scores, truth = classes, self._scores(result.predictions), numbers[result.held_out]
-        self.calibration_ = _calibrate(scores, marks[result.held_out], result.shares, prior)
-        guesses = self._probabilities(scores).argmax(axis=1), prior.argmax()
-        total = result.shares.sum() or np.nan
-        self.validation_error_, self.baseline_error_ = (float(result.shares @ (g != truth) / total) for g in guesses)
+        rows, predictions, shares = result.crossed
+        self.classes_ = classes
+        self.calibration_ = calibrate_scores(self._scores(predictions), marks[rows], shares, prior)
+        rows, predictions, shares = result.held_out
+        guesses = self.calibration_.logits(self._scores(predictions)).argmax(axis=1), prior.argmax()
+        wrong = (float(shares @ (guess != numbers[rows]) / (shares.sum() or np.nan)) for guess in guesses)
+        self.validation_error_, self.baseline_error_ = wrong
         self.conflicts_ = conflicting_rows(problem, np.zeros(len(classes)))
         return self
 
@@ -150,11 +132,8 @@ class CrystalClassifier(ClassifierMixin, CrystalEstimator):
         return np.vstack(parts), notes
 
     def _proba(self, graphs: Graphs) -> Floats:
-        return self._probabilities(self._scores(self.predictor_.outputs(graphs, self.n_jobs).samples))
+        return self.calibration_.probabilities(self._scores(self.predictor_.outputs(graphs, self.n_jobs).samples))
 
     def _scores(self, labels: Floats) -> Floats:
         targets = self.predictor_.targets[: self.predictor_.n_targets]
         return np.column_stack([target.center + target.spread * labels[:, k] for k, target in enumerate(targets)])
-
-    def _probabilities(self, scores: Floats) -> Floats:
-        return np.asarray(softmax(self.calibration_[0] * scores + self.calibration_[1:], axis=1))

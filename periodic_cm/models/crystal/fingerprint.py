@@ -21,7 +21,8 @@ _LEAST_RELEVANCE = 0.2
 _POINT_STEP = 2.0**-14
 
 
-def _fingerprints(graphs: Graphs, used: Mask) -> Floats:
+def fingerprints(graphs: Graphs, used: Mask) -> Floats:
+    """Each row's moments of the ``used`` site features, then its further columns."""
     return np.hstack([moments(graphs.offsets, graphs.weights, graphs.features * (STEP * used)), graphs.columns])
 
 
@@ -56,7 +57,7 @@ class FingerprintKernel:
 
     def site_values(self, graphs: Graphs, n_jobs: int | None) -> tuple[Floats, None]:
         """(1, sites, outputs): each site has its row's outputs."""
-        queries = (_fingerprints(graphs, self.used) - self.center) * self.unit
+        queries = (fingerprints(graphs, self.used) - self.center) * self.unit
         values = np.empty((len(queries), len(self.widths)))
         for width in np.unique(self.widths).tolist():
             outputs = self.widths == width
@@ -85,7 +86,7 @@ def _solve(matrix: Floats, noise: Floats, y: Floats, groups: Ints) -> RobustSolu
 
 def train_fingerprint(data: TrainingSet) -> tuple[FingerprintKernel, Floats]:
     """Return the model, and (1, rows, outputs): the prediction of each row by the model without its group."""
-    table, labelled = _fingerprints(data.graphs, data.used), np.flatnonzero(data.labelled)
+    table, labelled = fingerprints(data.graphs, data.used), np.flatnonzero(data.labelled)
     center, count = table.mean(axis=0), data.graphs.columns.shape[1]
     shares = _relevance(table[~data.held_out], data.labels[~data.held_out])
     own, further = np.split(shares, [len(shares) - count])

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 from ...core.compiled import Floats, Ints
 from ...descriptors.sites.elements import ELEMENTS
 from ...descriptors.sites.scale import scaled
-from . import fingerprint
+from . import fingerprint, forest
 from .blending import blend_shares
 from .columns import Column
 from .graphs import build_graphs
@@ -18,10 +18,10 @@ from .network import training as networks
 from .network.checkpoint import Checkpoint
 from .novelty import BondLengths, fit_bond_lengths, unseen_errors
 from .predictor import Predictor, blend
-from .preparation import Problem, calibration_shares, prepare
+from .preparation import Problem, prepare
 from .similarity import Index, nearest_places
 from .sites import Mask, elements_of
-from .training_set import FEW_SAMPLES, TrainingSet
+from .training_set import TrainingSet
 from .uncertainty import NEIGHBORS, NORMAL_WIDTHS, TERMS, ErrorModel, calibrate, fit_difficulty
 
 LEARNERS = "auto", "kernel", "network", "blend"
@@ -46,14 +46,33 @@ class Settings:
     checkpoint: Checkpoint | None
 
 
-class Fit(NamedTuple):
-    """The result, with the held-out samples' positions, predictions and shares; and the labels found wild."""
+class Unseen(NamedTuple):
+    """Some of the user's samples, their predictions by learners that never saw them, and how much each counts."""
 
-    predictor: Predictor
-    held_out: Ints
+    samples: Ints
     predictions: Floats
     shares: Floats
+
+
+class Fit(NamedTuple):
+    """The result, and the labels found wild.
+
+    ``held_out`` has the blend's predictions. In a small table, ``crossed`` adds the other rows, with the predictions
+    of the learners on the fingerprint, which can leave out each group in turn.
+    """
+
+    predictor: Predictor
+    held_out: Unseen
+    crossed: Unseen
     wild: Mask
+
+
+class _Trained(NamedTuple):
+    """A learner, and its members' predictions of the held-out samples and, if it can make them, of every sample."""
+
+    learner: Any
+    held_out: Floats
+    crossed: Floats | None
 
 
 class _HeldOut(NamedTuple):
@@ -128,16 +147,16 @@ def _bond_lengths(
     return model
 
 
-def _train(data: TrainingSet, settings: Settings) -> tuple[list[Any], list[Floats], Floats | None, Mask]:
-    """The learners; their members' held-out predictions; the kernel's of every sample; the labels it found wild."""
+def _train(data: TrainingSet, settings: Settings) -> tuple[list[_Trained], Mask]:
+    """The learners, in the predictor's order, and the labels that the kernel found wild."""
     with_kernel, with_network = _choose_learners(data, settings.learner)
-    few = len(data.graphs) <= FEW_SAMPLES and not data.per_site
-    with_fingerprint = settings.learner == "auto" and with_kernel and few
+    with_fingerprint = settings.learner == "auto" and with_kernel and data.few
+    with_forest = settings.learner == "auto" and data.classes > 0
     plan = networks.plan(data, settings.n_epochs, with_kernel + with_fingerprint)
     total = with_kernel * settings.n_metrics * kernels.kernel_seconds(data, settings.n_steps)
-    total += with_network * networks.MEMBERS * plan.seconds
-    learners: list[Any] = []
-    members, crossed, wild = [], None, np.zeros(data.labels.shape, bool)
+    total += with_network * networks.MEMBERS * plan.seconds + with_forest * forest.forest_seconds(data)
+    trained: list[_Trained] = []
+    wild = np.zeros(data.labels.shape, bool)
     hidden, shape = None if settings.pbar is None else not settings.pbar, "{l_bar}{bar}| {elapsed}, {remaining} left"
     with tqdm(total=total, desc=settings.title, disable=hidden, bar_format=shape, smoothing=0.02) as bar:
 
@@ -145,19 +164,24 @@ def _train(data: TrainingSet, settings: Settings) -> tuple[list[Any], list[Float
             bar.total = max(bar.total + min(work, 0), bar.n + 1e-9)  # Work that a checkpoint spared has no rate.
             bar.update(np.clip(work, 0, bar.total - bar.n))
 
+        def crossed(learner: Any, predictions: Floats) -> _Trained:
+            return _Trained(learner, predictions[:, data.held_out], predictions.mean(axis=0))
+
         if with_network:  # First, because only its part can be resumed.
-            trained = networks.train_networks(data, plan, settings.seed, settings.n_jobs, progress, settings.checkpoint)
-            learners, members = [trained[0]], [trained[1]]
+            result = networks.train_networks(data, plan, settings.seed, settings.n_jobs, progress, settings.checkpoint)
+            trained.append(_Trained(*result, None))
         if with_kernel:
             learner, found, wild = kernels.train_kernels(
                 data, settings.n_metrics, settings.n_steps, settings.seed, settings.n_jobs, progress
             )
-            learners, members, crossed = [learner, *learners], [found[:, data.held_out], *members], found.mean(axis=0)
+            trained.insert(0, crossed(learner, found))
         if with_fingerprint:
-            third, found = fingerprint.train_fingerprint(replace(data, labels=np.where(wild, np.nan, data.labels)))
-            learners, members = [*learners, third], [*members, found[:, data.held_out]]
+            tame = replace(data, labels=np.where(wild, np.nan, data.labels))
+            trained.append(crossed(*fingerprint.train_fingerprint(tame)))
+        if with_forest:
+            trained.append(crossed(*forest.train_forest(data, settings.seed, settings.n_jobs, progress)))
         progress(total)
-    return learners, members, crossed, wild
+    return trained, wild
 
 
 def _error_model(
@@ -186,16 +210,27 @@ def _error_model(
     return ErrorModel(*map(np.array, zip(*parts, strict=True)))
 
 
+def _with_other_rows(held_out: Unseen, trained: list[_Trained], data: TrainingSet, rows: int) -> Unseen:
+    # The site kernel's metric has seen those rows, so its predictions of them are too good.
+    honest = [each.crossed for each in trained[1:] if each.crossed is not None]
+    if not (data.few and honest):
+        return held_out
+    predictions, samples = np.mean(honest, axis=0), np.flatnonzero(data.labelled[:rows])
+    predictions[held_out.samples] = held_out.predictions
+    return Unseen(samples, predictions[samples], data.shares(samples))
+
+
 def fit(problem: Problem, columns: list[Column], settings: Settings) -> Fit:
     """Train, blend and calibrate."""
     rng = np.random.default_rng(settings.seed)
     data, targets, element_fit, wild = prepare(problem, rng, settings.n_jobs)
-    learners, members, fitted, found_wild = _train(data, settings)
+    trained, found_wild = _train(data, settings)
+    learners, fitted = [each.learner for each in trained], trained[0].crossed
     wild |= found_wild[: len(wild), : wild.shape[1]]
     data = replace(data, labels=np.where(found_wild, np.nan, data.labels))
     samples, kept = data.graphs.samples(data.per_site), data.labelled[data.held_out]
-    at, members = np.flatnonzero(data.held_out)[kept], [each[:, kept] for each in members]
-    shares = calibration_shares(data, at) if len(at) else np.empty(0)
+    at, members = np.flatnonzero(data.held_out)[kept], [each.held_out[:, kept] for each in trained]
+    shares = data.shares(at)
     blended = blend_shares([each.name for each in learners], members, data, at, shares)
     held = _HeldOut(at, shares, *blend(members, blended))
     if fitted is None:
@@ -215,4 +250,5 @@ def fit(problem: Problem, columns: list[Column], settings: Settings) -> Fit:
     if settings.checkpoint:
         settings.checkpoint.remove()
     own = at < len(problem.values)  # The user's samples, without their rough versions.
-    return Fit(model, at[own], held.predictions[own], shares[own], wild)
+    held_out = Unseen(at[own], held.predictions[own], shares[own])
+    return Fit(model, held_out, _with_other_rows(held_out, trained, data, len(problem.values)), wild)

@@ -5,7 +5,7 @@ from pymatgen.core import Element
 
 from ...descriptors.sites.elements import ELEMENTS
 from ..storage.state import State, check_shapes, require
-from .predictor_state import MAX_METRICS
+from .learner_state import MAX_METRICS
 from .uncertainty import NORMAL_WIDTHS, TERMS
 
 _LAYOUTS = {"projections": "f:mfd", "sites": "i:sf", "centers": "i:mc", "coefficients": "f:mc", "offsets": "f:me"}

@@ -48,7 +48,7 @@ class Predictor:
 
     Attributes:
         table, unrelaxed, per_site, columns: How structures and further columns are described.
-        learners: Some of ``Kernels``, ``Networks`` and ``FingerprintKernel``, in that order.
+        learners: Some of ``Kernels``, ``Networks``, ``FingerprintKernel`` and ``Forest``, in that order.
         shares: (learners, outputs): the blend.
         targets: One for each output. With ``unrelaxed`` the last is the scale of the relaxed structure.
         element_fit: What was taken from extensive targets first.

@@ -1,86 +1,20 @@
 """A ``Predictor`` as the arrays and JSON values of a model file, and the checks on what a file holds."""
 
-from typing import Any
-
 import numpy as np
 
 from ...core.options import check_range
 from ...descriptors.sites.elements import ELEMENTS, element_table
 from ...descriptors.sites.features import LABELS
-from ...descriptors.sites.moments import MOMENT_LABELS
 from ..storage.state import State, check_shapes, require
 from .columns import MAX_WIDTH, Column
-from .fingerprint import FingerprintKernel
-from .kernel.learner import Kernels
-from .kernel.metric import Metric
-from .network.architecture import count_blocks, weight_shapes
-from .network.learner import Networks
-from .network.messages import ANGULAR
+from .learner_state import MAX_LAYER, dump_learners, restore_learners
 from .novelty import SCALE_FREE, BondLengths
 from .predictor import Predictor
 from .similarity import Index
-from .sites import elements_of
 from .targets import ElementFit, Target
 from .uncertainty import LEVELS, TERMS, ErrorModel
 
-MAX_METRICS = 64
-_MAX_OUTPUTS, _MAX_LAYER = 1024, 2048
-
-
-def _dump_kernels(kernels: Kernels) -> State:
-    return {
-        "center": np.array([metric.center for metric in kernels.metrics]),
-        "projections": np.array([metric.projection for metric in kernels.metrics]),
-        "shifts": np.array([metric.shifts for metric in kernels.metrics]),
-        "log_amplitudes": np.array([metric.log_amplitudes for metric in kernels.metrics]),
-        "sites": np.asfortranarray(kernels.sites),  # Column by column, the features compress best.
-        "coefficients": np.ascontiguousarray(kernels.coefficients),
-        "offsets": kernels.offsets,
-        "slopes": kernels.slopes if kernels.slopes.size else None,
-    } | ({} if kernels.speakers is None else {"speakers": kernels.speakers})
-
-
-def _restore_kernels(state: State, features: int, outputs: int) -> Kernels:
-    layouts = {"center": "f:mf", "projections": "f:mfd", "shifts": "f:med", "log_amplitudes": "f:mf", "sites": "i:sf"}
-    layouts |= {"coefficients": "f:mso", "offsets": "f:meo"} | ({"slopes": "f:mco"} if features > len(LABELS) else {})
-    size = check_shapes(state, layouts, f=features, e=ELEMENTS, o=outputs, c=features - len(LABELS))
-    require(size["m"] <= MAX_METRICS and size["d"] <= features, "size")
-    require(set(elements_of(state["sites"])) <= set(range(ELEMENTS)), "atomic numbers")
-    metrics = list(map(Metric, state["center"], state["projections"], state["shifts"], state["log_amplitudes"]))
-    slopes = state["slopes"] if "slopes" in layouts else np.empty((size["m"], 0, outputs))
-    if (speakers := state.get("speakers")) is not None:
-        check_shapes(state, {"speakers": "i:mo"}, **size)
-        require(0 <= speakers.min() <= speakers.max() < size["m"], "speakers")
-    return Kernels(metrics, state["sites"], state["coefficients"], state["offsets"], slopes, speakers)
-
-
-def _restore_networks(state: State, features: int, outputs: int) -> Networks:
-    width = check_shapes(state, {"center": "f:f", "unit": "f:f", "axes": "f:ws"}, f=features)["w"]
-    require(1 <= len(state["members"]) <= MAX_METRICS and state["axes"].shape[1] <= width <= _MAX_LAYER, "size")
-    for weights in state["members"]:
-        channels = weights["shifts 0"].shape[1]
-        # The compiled code trusts these shapes.
-        shapes = weight_shapes(features, outputs, width, channels, count_blocks(weights))
-        require({name: array.shape for name, array in weights.items()} == shapes, "shapes of the weights")
-        require(ANGULAR <= channels <= _MAX_LAYER, "number of channels")
-    arrays = [state["center"], state["unit"], state["axes"], *(a for each in state["members"] for a in each.values())]
-    require(all(array.dtype == np.float32 and np.abs(array).max() < 1e6 for array in arrays), "weights")
-    return Networks(state["center"], state["unit"], state["members"], state["axes"])
-
-
-def _dump_fingerprint(model: FingerprintKernel) -> State:
-    scaler = {"used": model.used.astype(np.int8), "center": model.center, "unit": model.unit}
-    widths = {"widths" if model.gaussian else "matern_widths": model.widths}
-    return scaler | widths | {"points": model.points, "coefficients": model.coefficients}
-
-
-def _restore_fingerprint(state: State, features: int, outputs: int) -> FingerprintKernel:
-    widths = "widths" if "widths" in state else "matern_widths"
-    layouts = {"used": "i:u", "center": "f:f", "unit": "f:f", "points": "i:nf", widths: "f:o", "coefficients": "f:no"}
-    check_shapes(state, layouts, u=len(LABELS), f=len(MOMENT_LABELS) + features - len(LABELS), o=outputs)
-    require(state[widths].min() > 0, "widths")
-    scaler = state["used"] > 0, state["center"], state["unit"]
-    return FingerprintKernel(*scaler, state["points"], state[widths], state["coefficients"], widths == "widths")
+_MAX_OUTPUTS = 1024
 
 
 def _dump_target(target: Target) -> State:
@@ -118,16 +52,14 @@ def _restore_index(state: State, summary: int) -> Index:
 def _restore_bond_lengths(state: State, outputs: int) -> BondLengths:
     layouts = {"center": "f:f", "hidden": "f:gh", "coefficients": "f:c", "sensitivity": "f:o"}
     size = check_shapes(state, layouts, f=len(SCALE_FREE), g=len(SCALE_FREE) + 1, o=outputs)
-    require(size["c"] == size["g"] + size["h"] and size["h"] <= _MAX_LAYER, "size of the bond lengths' model")
+    require(size["c"] == size["g"] + size["h"] and size["h"] <= MAX_LAYER, "size of the bond lengths' model")
     usual = _number(state, "usual", 1e-9)
     return BondLengths(state["center"], state["hidden"], state["coefficients"], usual, state["sensitivity"])
 
 
 def dump_predictor(model: Predictor) -> State:
     """The state of a predictor."""
-    learners: dict[str, Any] = {learner.name: learner for learner in model.learners}
-    kernels, networks, lengths = learners.get("kernel"), learners.get("network"), model.bond_lengths
-    index, errors, fit = model.index, model.errors, model.element_fit
+    index, errors, fit, lengths = model.index, model.errors, model.element_fit, model.bond_lengths
     return {
         "element_table": model.table,
         "unrelaxed": model.unrelaxed,
@@ -143,15 +75,7 @@ def dump_predictor(model: Predictor) -> State:
             }
             for c in model.columns
         ],
-        "kernels": kernels and _dump_kernels(kernels),
-        "networks": networks
-        and {
-            "center": networks.center,
-            "unit": networks.unit,
-            "members": networks.members,
-            "axes": np.ascontiguousarray(networks.axes),
-        },
-        "fingerprint": _dump_fingerprint(learners["fingerprint"]) if "fingerprint" in learners else None,
+        **dump_learners(model.learners),
         "shares": model.shares,
         "targets": list(map(_dump_target, model.targets)),
         "element_fit": fit and {"values": fit.values, "known": np.ascontiguousarray(fit.known)},
@@ -181,14 +105,7 @@ def restore_predictor(state: State) -> Predictor:
     features, outputs = len(LABELS) + sum(column.width for column in columns), len(targets)
     require(isinstance(state["unrelaxed"], bool) and isinstance(state["per_site"], bool), "options")
     require(state["unrelaxed"] < outputs <= _MAX_OUTPUTS and features <= len(LABELS) + MAX_WIDTH, "size")
-    learners: list[Any] = []
-    if state["kernels"] is not None:
-        learners.append(_restore_kernels(state["kernels"], features, outputs))
-    if state["networks"] is not None:
-        learners.append(_restore_networks(state["networks"], features, outputs))
-    require(learners, "learners")
-    if state["fingerprint"] is not None:
-        learners.append(_restore_fingerprint(state["fingerprint"], features, outputs))
+    learners = restore_learners(state, features, outputs)
     layouts = {"element_table": "f:ep", "shares": "f:lo", "unseen_errors": "f:e"}
     check_shapes(state, layouts, e=ELEMENTS, p=element_table().shape[1], l=len(learners), o=outputs)
     table = state["element_table"]

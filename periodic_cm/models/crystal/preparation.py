@@ -8,7 +8,7 @@ import numpy as np
 from ...core.compiled import Floats, Ints
 from ...core.threads import thread_map
 from ...geometry.batch import Batch
-from ..groups import merge_groups, typical_weight, validation_weights
+from ..groups import merge_groups, typical_weight
 from ..robust import suspect_rows
 from .copies import near_copies, validation_groups
 from .graphs import Graphs, build_graphs, concatenate
@@ -146,7 +146,7 @@ def prepare(problem: Problem, rng: np.random.Generator, n_jobs: int | None) -> P
         values -= fractions @ element_fit.values
     data = TrainingSet(
         *(graphs, problem.per_site, values, weights, groups, np.zeros(len(rows), bool), np.arange(len(graphs))),
-        *(np.empty(0), np.ones(outputs), problem.classes, problem.used),
+        *(np.empty(0), np.ones(outputs), outputs * problem.classes, problem.used),
     )
     wild = np.zeros(values.shape, bool)
     if problem.classes:
@@ -162,11 +162,3 @@ def prepare(problem: Problem, rng: np.random.Generator, n_jobs: int | None) -> P
         data, scale = _with_rough_versions(data, problem, rng, n_jobs)
         targets.append(scale)
     return Prepared(data, targets, element_fit, wild)
-
-
-def calibration_shares(data: TrainingSet, samples: Ints) -> Floats:
-    """How much each of some samples counts in a held-out score. A structure's sites count singly; its copies once."""
-    if data.per_site:
-        return np.minimum(data.weights[samples], 1)
-    groups = data.groups[samples]
-    return validation_weights(groups if len(np.unique(groups)) >= 10 else samples, data.weights[samples])

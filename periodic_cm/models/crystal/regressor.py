@@ -143,15 +143,17 @@ class CrystalRegressor(MultiOutputMixin, RegressorMixin, CrystalEstimator):
 
     def _report(self, problem: Problem, result: Fit) -> None:
         model, graphs = self.predictor_, problem.graphs
-        values = np.where(result.wild, np.nan, problem.values)
+        values, held_out = np.where(result.wild, np.nan, problem.values), result.held_out
         if model.element_fit is not None:
             values = values / graphs.atoms[:, None]
-            linear = (graphs.fractions() @ model.element_fit.values)[result.held_out]
-        predicted = np.column_stack([model.targets[k].decode(result.predictions[:, k]) for k in range(model.n_targets)])
+            linear = (graphs.fractions() @ model.element_fit.values)[held_out.samples]
+        predicted = np.column_stack(
+            [model.targets[k].decode(held_out.predictions[:, k]) for k in range(model.n_targets)]
+        )
         guesses = predicted + (0 if model.element_fit is None else linear), np.nanmedian(values, axis=0)
-        shares = result.shares[:, None] * np.isfinite(values[result.held_out])
+        shares = held_out.shares[:, None] * np.isfinite(values[held_out.samples])
         with np.errstate(invalid="ignore"):
-            errors = [np.nansum(shares * abs(g - values[result.held_out]), 0) / shares.sum(axis=0) for g in guesses]
+            errors = [np.nansum(shares * abs(g - values[held_out.samples]), 0) / shares.sum(axis=0) for g in guesses]
         self.validation_error_, self.baseline_error_ = (float(e[0]) if self._flat else e for e in errors)
         self.outliers_ = rows_of(problem, np.flatnonzero(result.wild.any(axis=1)))
         self.conflicts_ = [] if problem.per_site else conflicting_rows(problem, errors[0])

@@ -8,8 +8,10 @@ import numpy as np
 from ..storage.archive import ModelFileError
 from ..storage.state import State, check_shapes, require
 from ..storage.steps import Codec, Path, from_step, read_steps, to_step, write_steps
+from .calibration import Calibration
+from .learner_state import MAX_METRICS
 from .migration import from_format_1
-from .predictor_state import MAX_METRICS, dump_predictor, restore_predictor
+from .predictor_state import dump_predictor, restore_predictor
 
 __all__ = ["CODECS", "MAX_METRICS", "load_model_of", "save_model"]
 
@@ -66,14 +68,17 @@ def _restore_regressor(model: Any, state: State) -> None:
 
 
 def _dump_classifier(model: Any) -> State:
-    return _dump_shared(model) | {"classes": model.classes_.tolist(), "calibration": model.calibration_}
+    slope, offsets, linear = model.calibration_
+    calibration = {"calibration" if linear else "power_calibration": np.r_[slope, offsets]}
+    return _dump_shared(model) | {"classes": model.classes_.tolist()} | calibration
 
 
 def _restore_classifier(model: Any, state: State) -> None:
     _restore_shared(model, state, True)
-    count = model.predictor_.n_targets
-    check_shapes(state, {"calibration": "f:c"}, c=count + 1)
-    model.classes_, model.calibration_ = np.array(state["classes"]), state["calibration"]
+    count, key = model.predictor_.n_targets, "calibration" if "calibration" in state else "power_calibration"
+    check_shapes(state, {key: "f:c"}, c=count + 1)
+    model.classes_ = np.array(state["classes"])
+    model.calibration_ = Calibration(float(state[key][0]), state[key][1:], linear=key == "calibration")
     require(model.classes_.shape == (count,) and model.classes_.dtype.kind in "biufU", "classes")
     require(not model.predictor_.per_site, "kind of classifier")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...core.compiled import Floats, Ints
 from ...core.threads import one_blas_thread, thread_count, thread_map
+from ..groups import validation_weights
 from .graphs import Graphs
 from .sites import Mask, Sites
 
@@ -28,7 +29,7 @@ class TrainingSet:
         origins: For each row, the user's row that it is, or that it is a rough version of. The user's come first.
         bounds: (2, outputs): a floor and a ceiling that labels sit on, or infinity.
         emphasis: Each output's weight in the loss.
-        classes: The labels mark membership of classes.
+        classes: How many outputs, the first, mark membership of classes: at the ceiling for members, else the floor.
         used: Which site features the learners may see.
     """
 
@@ -41,7 +42,7 @@ class TrainingSet:
     origins: Ints
     bounds: Floats
     emphasis: Floats
-    classes: bool
+    classes: int
     used: Mask
 
     @cached_property
@@ -54,6 +55,29 @@ class TrainingSet:
     def labelled(self) -> Mask:
         """Which samples have any label."""
         return np.asarray(np.isfinite(self.labels).any(axis=1))
+
+    @property
+    def few(self) -> bool:
+        """Whether the labels are those of a small table of structures."""
+        return len(self.graphs) <= FEW_SAMPLES and not self.per_site
+
+    @property
+    def marks(self) -> Floats:
+        """(classes, outputs): the labels of a member of each class, with 0 for any other output."""
+        marks = np.where(np.eye(self.classes, len(self.emphasis), dtype=bool), self.bounds[1], self.bounds[0])
+        return np.where(np.isfinite(marks), marks, 0)
+
+    def shares(self, samples: Ints) -> Floats:
+        """How much some samples count in a held-out score. A structure's sites count singly; its copies once."""
+        if self.per_site or not len(samples):
+            return np.minimum(self.weights[samples], 1)
+        groups = self.groups[samples]
+        return validation_weights(groups if len(np.unique(groups)) >= 10 else samples, self.weights[samples])
+
+    def memberships(self, labels: Floats) -> Floats:
+        """Labels or predictions of the classes, on a scale from 0 for other rows to 1 for members."""
+        floor, ceiling = self.bounds[:, : self.classes]
+        return (labels[..., : self.classes] - floor) / (ceiling - floor)
 
     @property
     def rows(self) -> Ints:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import softmax
 
 from ....core.compiled import Floats, Ints
 from ....core.threads import thread_map
@@ -23,7 +24,8 @@ _SITES_AT_ONCE = 768
 class Networks:
     """Networks that share their inputs, ``(features - center) * unit`` with the further columns last.
 
-    ``axes`` maps the first network's final states to the few numbers that sum up a site, in steps of one.
+    ``axes`` maps the first network's final states to the few numbers that sum up a site, in steps of one. With
+    ``marks``, the (classes, outputs) labels of a member of each class, a row's first outputs are the classes' logits.
     """
 
     name: ClassVar[str] = "network"
@@ -31,6 +33,7 @@ class Networks:
     unit: Singles
     members: list[Arrays]
     axes: Singles
+    marks: Floats | None = None
 
     def inputs(self, graphs: Graphs, rows: Ints) -> tuple[Inputs, Ints]:
         """Gather some rows. Also return their sites' positions in ``graphs``."""
@@ -61,4 +64,12 @@ class Networks:
                     summaries[sites] = states @ self.axes
 
         thread_map(fill, row_spans(graphs.offsets, _SITES_AT_ONCE), n_jobs)
+        if self.marks is not None:
+            values = self.labels_of(np.array([graphs.means(member) for member in values]))[:, graphs.owners]
         return values, summaries
+
+    def labels_of(self, outputs: Floats) -> Floats:
+        """The expected labels of rows with these outputs."""
+        if self.marks is None:
+            return outputs
+        return np.asarray(softmax(outputs[..., : len(self.marks)], axis=-1) @ self.marks)

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ....core.compiled import Floats, Ints
 from ....descriptors.sites.bonds import Singles
+from ..calibration import sharpness
 from ..sites import GROUP_OF, STEP, offsets_of
 from ..training_set import TrainingSet, run_jobs
 from .architecture import Tape, backward, forward, random_weights, weight_shapes
@@ -29,8 +31,8 @@ RUN_DECAY = 0.7
 NOISY_ERROR, MOST_DECAY, _TRIAL_STEPS = 0.21, 0.3, 700
 # Shares of the run: before the held-out rows join, and over which the weights that predict them are averaged.
 HELD_OUT_STAGE, AVERAGED = 0.8, 0.05
-# The loss is the absolute error, rounded off within this many spreads. For classes it is nearly the squared error.
-ROUNDING, CLASS_ROUNDING = 0.01, 1.0
+# The loss is the absolute error, rounded off within this many spreads. For classes it is the cross-entropy.
+ROUNDING = 0.01
 # A label this many spreads away pulls half as hard.
 FAR = 10.0
 SUMMARY = 32
@@ -39,6 +41,8 @@ SUMMARY = 32
 _SITE_SECONDS, _STEP_SECONDS, ROW_SECONDS = 1.6e-5, 4e-3, 0.013
 # The fewest epochs; the most for a thousand rows or fewer, and for many rows; and the most that noisy labels repay.
 FEWEST_EPOCHS, MOST_EPOCHS, NOISY_EPOCHS = 25, (200, 70), 35
+# Classes are learned sooner than numbers, and a longer run only makes the networks too sure of themselves.
+CLASS_EPOCHS, CLASS_DECAY = 10, 0.15
 _BATCH_SITES = 2500
 # Each input's weight at the start. Networks that begin with the elements generalise best.
 _GAINS = {"element": 1.0, "nearby elements": 0.12, "radial": 0.12}
@@ -68,6 +72,8 @@ def plan(data: TrainingSet, epochs: int | None, partners: int) -> Plan:
     rows, sites = int(data.origins.max()) + 1, len(data.graphs.weights) / len(data.graphs)
     batch_rows = int(max(1, min(np.clip(np.sqrt(rows), 16, 256), _BATCH_SITES / sites)))
     row_seconds = sites * _SITE_SECONDS + _STEP_SECONDS / batch_rows
+    if epochs is None and data.classes:
+        epochs = CLASS_EPOCHS
     if epochs is None:
         most = np.clip(MOST_EPOCHS[0] * np.sqrt(1000 / rows), *MOST_EPOCHS[::-1])
         chosen = int(np.clip(ROW_SECONDS * (1 - partners / 4) / row_seconds, FEWEST_EPOCHS, most))
@@ -81,7 +87,9 @@ def loss_derivative(data: TrainingSet, samples: Ints, predictions: Singles) -> F
     errors = predictions - labels
     # Past a bound that the label sits on, the prediction will be cut back to it, and is right.
     errors[np.isnan(labels) | ((labels <= floor) & (errors < 0)) | ((labels >= ceiling) & (errors > 0))] = 0
-    pulls = errors / np.hypot(errors, CLASS_ROUNDING if data.classes else ROUNDING) / (1 + np.abs(errors) / FAR)
+    pulls = errors / np.hypot(errors, ROUNDING) / (1 + np.abs(errors) / FAR)
+    if data.classes:
+        pulls[:, : data.classes] = softmax(predictions[:, : data.classes], axis=1) - data.memberships(labels)
     return pulls * data.emphasis * (data.weights[samples, None] / len(samples))
 
 
@@ -178,6 +186,18 @@ def _relative_error(data: TrainingSet, predictions: Floats) -> float:
     return float((errors * known).sum() / ((np.minimum(np.abs(labels), 2) * known).sum() + 1e-9))
 
 
+def _temper(networks: Networks, data: TrainingSet, outputs: Floats) -> float:
+    """Make the networks give probabilities, calibrated on their held-out ``outputs``. Return the logits' factor."""
+    known = data.labelled[data.held_out]
+    samples = np.flatnonzero(data.held_out)[known]
+    factor = sharpness(outputs[:, known, : data.classes], data.memberships(data.labels[samples]), data.shares(samples))
+    for weights in networks.members:
+        weights["readout"] *= factor
+        weights["offset"] *= factor
+    networks.marks = data.marks
+    return factor
+
+
 def train_networks(
     data: TrainingSet,
     how_long: Plan,
@@ -198,14 +218,14 @@ def train_networks(
         values = replace(networks, members=[run.average for run in runs]).site_values(held_out, n_jobs)[0]
         return np.array([held_out.samples(data.per_site).means(member) for member in values])
 
-    epochs = min(
-        int(np.clip(_TRIAL_STEPS * how_long.batch_rows / (data.origins.max() + 1), 2, 10)), how_long.epochs // 3 + 1
-    )
-    trial = _Run(
-        data, networks, Plan(epochs, how_long.batch_rows, 0, 1), (seed, MEMBERS), 0, random_weights(shapes, rng)
-    )
-    run_jobs([trial.steps()], n_jobs, progress)
-    decay = MOST_DECAY * min(_relative_error(data, predict_held_out([trial])[0]) / NOISY_ERROR, 1) ** 4
+    def decay_by_trial() -> float:
+        epochs = int(np.clip(_TRIAL_STEPS * how_long.batch_rows / (data.origins.max() + 1), 2, 10))
+        short = Plan(min(epochs, how_long.epochs // 3 + 1), how_long.batch_rows, 0, 1)
+        trial = _Run(data, networks, short, (seed, MEMBERS), 0, random_weights(shapes, rng))
+        run_jobs([trial.steps()], n_jobs, progress)
+        return MOST_DECAY * min(_relative_error(data, predict_held_out([trial])[0]) / NOISY_ERROR, 1) ** 4
+
+    decay = CLASS_DECAY if data.classes else decay_by_trial()
     if decay > MOST_DECAY / 2 and not how_long.fixed:
         how_long = how_long._replace(epochs=min(how_long.epochs, max(NOISY_EPOCHS, how_long.epochs // 3)))
     runs = [_Run(data, networks, how_long, (seed, m), decay, random_weights(shapes, rng)) for m in range(MEMBERS)]
@@ -222,4 +242,7 @@ def train_networks(
     run_jobs([run.steps() for run in runs], n_jobs, pause)
     networks.members = [run.weights for run in runs]
     networks.axes = _summary_axes(networks, data, rng, n_jobs).astype(np.float32)
-    return networks, predict_held_out(runs)
+    predictions = predict_held_out(runs)
+    if data.classes:
+        predictions *= _temper(networks, data, predictions)
+    return networks, networks.labels_of(predictions)
