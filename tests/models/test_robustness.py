@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from pymatgen.core import Lattice, Structure
+from pymatgen.core import Lattice, Molecule, Structure
 
 from periodic_cm import CrystalRegressor
 from periodic_cm.datasets import load_qm7
@@ -37,6 +37,15 @@ def test_copies_are_grouped_and_other_crystals_are_not(small):
     assert (groups[:300] == groups[300:]).all() and len(set(groups)) >= 297
     swapped = perovskite().replace_species({"Sr": "Ti", "Ti": "Sr"})
     assert CrystalRegressor().describe([perovskite(), swapped]).copy_groups().tolist() == [0, 1]
+
+
+def test_isomers_are_not_copies_but_a_shaken_molecule_is():
+    molecules = list(load_qm7().structure.sample(100, random_state=1))
+    rng = np.random.default_rng(0)
+    shaken = [Molecule(m.species, m.cart_coords + rng.normal(0, 0.01, (len(m), 3))) for m in molecules]
+    groups = CrystalRegressor().describe(molecules + shaken).copy_groups()
+    assert len({m.formula for m in molecules}) < 70
+    assert (groups[:100] == groups[100:]).all() and len(set(groups)) >= 95
 
 
 @LEARNERS
