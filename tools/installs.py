@@ -32,6 +32,10 @@ def lend_kernels(home: Path) -> None:
         shutil.copy(cached, home / cached.relative_to(ROOT))
 
 
+def site_packages(python: Path) -> Path:
+    return next(python.parents[1].glob("lib/*/site-packages"))
+
+
 def lowest(clone: Path, elsewhere: Path, python: Path) -> None:
     """The smoke test, with every direct dependency at its lower bound."""
     options = "--resolution", "lowest-direct", "--extra", "dask", "-r", "setup.cfg", "."
@@ -45,7 +49,7 @@ def readme(clone: Path, elsewhere: Path, python: Path) -> None:
     run(clone, sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", python, "pip", "-r", "setup.cfg")
     run(clone, python, "-m", "pip", "install", "--quiet", ".")
     lend_kernels(clone)
-    lend_kernels(next(python.parents[1].glob("lib/*/site-packages")))
+    lend_kernels(site_packages(python))
     for folder in (clone, elsewhere):
         run(folder, python, "-c", "\n".join(examples(clone / "README.md")))
     run(clone, python, "-m", "experiments.element_frequencies", "--quick")
@@ -60,7 +64,7 @@ def packages(clone: Path, elsewhere: Path, python: Path) -> None:
     run(clone, *uv, "build", "--out-dir", wheels)  # The wheel is built from the source archive.
     for source in (next(wheels.glob("*.whl")), f"git+{clone.as_uri()}"):
         run(elsewhere, *uv, "pip", "install", "--python", python, "--reinstall-package", "periodic_cm", source)
-        lend_kernels(next(python.parents[1].glob("lib/*/site-packages")))
+        lend_kernels(site_packages(python))
         run(elsewhere, python, clone / "tools/smoke.py", "commands")
 
 

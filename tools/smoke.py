@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+with suppress(ImportError):  # Users of Dask mostly import it first, and then need no setting.
+    import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
@@ -32,10 +35,6 @@ def commands(df: pd.DataFrame) -> None:
 
 
 def libraries(df: pd.DataFrame) -> None:
-    import dask
-    import dask.dataframe as dd
-
-    dask.config.set({"dataframe.convert-string": False})
     sine = SineMatrix("eigenvalues").fit(df.structure)
     expected = sine.transform(df.structure)
     np.testing.assert_allclose(expected.sum(axis=1), [np.trace(sine.matrix(s)) for s in df.structure])

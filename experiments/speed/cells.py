@@ -12,7 +12,6 @@ from .timing import Call, Row, beside
 
 def run(quick: bool) -> Iterator[Row]:
     models = fitted_models(quick)
-    del models["Regressor with a further column"]
     for n in (2, 20) if quick else (2, 20, 200, 2000):
         crystal = crystals([n])[0]
         calls: dict[str, Call] = {name: partial(model.assess, [crystal]) for name, model in models.items()}

@@ -7,7 +7,7 @@ from periodic_cm import EnvironmentFingerprint
 
 from ..common.peers import magpie
 from .inputs import crystals, mixed_sizes
-from .interfaces import interface_calls, multiple_call
+from .interfaces import every_interface
 from .timing import Row, beside, fastest
 
 
@@ -19,8 +19,5 @@ def run(quick: bool) -> Iterator[Row]:
         yield beside(f"featurize, {n} sites", partial(ours.featurize, crystal), peer, budget=0.1)
     structures = crystals(mixed_sizes(50 if quick else 1000))
     peer = fastest({"Magpie": partial(theirs.transform, structures)}, with_memory=True)
-    calls = interface_calls(EnvironmentFingerprint, structures)
-    for by_entry in (False, True):
-        calls[f"MultipleFeaturizer, iterate_over_entries={by_entry}"] = multiple_call([ours], structures, by_entry, 1)
-    for interface, call in calls.items():
+    for interface, call in every_interface(EnvironmentFingerprint, structures).items():
         yield beside(f"{interface}, {len(structures)} rows", call, peer, budget=0.2)

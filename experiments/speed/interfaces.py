@@ -12,13 +12,13 @@ from .inputs import MATMINER, MATRICES, crystals, dscribe_calls, mixed_sizes, ou
 from .timing import Call, Row, beside, fastest
 
 
-def _frame(entries: list[Any]) -> pd.DataFrame:
+def structure_frame(entries: list[Any]) -> pd.DataFrame:
     return pd.DataFrame({"structure": pd.Series(entries, dtype=object)})
 
 
 def multiple_call(featurizers: list[Any], entries: list[Any], by_entry: bool, n_jobs: int) -> Call:
     """``MultipleFeaturizer.featurize_dataframe``, fitted."""
-    frame = _frame(entries)
+    frame = structure_frame(entries)
     multiple = MultipleFeaturizer(featurizers, iterate_over_entries=by_entry).fit(frame.structure)
     multiple.set_n_jobs(n_jobs)
     return partial(multiple.featurize_dataframe, frame, "structure", pbar=False)
@@ -26,11 +26,19 @@ def multiple_call(featurizers: list[Any], entries: list[Any], by_entry: bool, n_
 
 def interface_calls(make: Callable[[], Any], entries: list[Any]) -> dict[str, Call]:
     """The batch interfaces of a featurizer that needs no ``fit``."""
-    frame, featurizer = _frame(entries), make()
+    frame, featurizer = structure_frame(entries), make()
     return {
         "featurize_many": partial(featurizer.featurize_many, frame.structure, pbar=False),
         "featurize_dataframe": partial(featurizer.featurize_dataframe, frame, "structure", pbar=False),
         "Pipeline.fit_transform": partial(make_pipeline(make()).fit_transform, frame.structure),
+    }
+
+
+def every_interface(make: Callable[[], Any], entries: list[Any]) -> dict[str, Call]:
+    """The batch interfaces, and both modes of ``MultipleFeaturizer`` with one job."""
+    return interface_calls(make, entries) | {
+        f"MultipleFeaturizer, iterate_over_entries={by_entry}": multiple_call([make()], entries, by_entry, 1)
+        for by_entry in (False, True)
     }
 
 

@@ -13,27 +13,29 @@ from periodic_cm import CrystalClassifier, CrystalRegressor, PredictedProperties
 
 from ..common.data import crystals as bundled
 from .inputs import crystals, mixed_sizes
-from .interfaces import interface_calls, multiple_call
+from .interfaces import every_interface, structure_frame
 from .timing import Call, Row, beside
 
 
-def fitted_models(quick: bool) -> dict[str, Any]:
+def fitted_models(quick: bool, with_column: bool = False) -> dict[str, Any]:
     """Models of 500 bundled crystals. They are barely trained, which does not change their time to predict."""
     data = bundled(quick)
     short: dict[str, Any] = {"n_steps": 1, "n_epochs": 1, "pbar": False}
     X, y = data.structures[:500], data.y[:500]
     by_site = [np.array(structure.atomic_numbers, float) for structure in X]
-    return {
+    models = {
         "Bundled model": load_model(),
         "Regressor": CrystalRegressor(**short).fit(X, y),
         "Classifier": CrystalClassifier(**short).fit(X, y > np.median(y)),
         "Per-site regressor": CrystalRegressor(per_site=True, **short).fit(X, by_site),
-        "Regressor with a further column": CrystalRegressor(**short).fit(_with_column(X), y),
     }
+    if with_column:
+        models["Regressor with a further column"] = CrystalRegressor(**short).fit(_with_column(X), y)
+    return models
 
 
 def _with_column(structures: list[Any]) -> pd.DataFrame:
-    return pd.DataFrame({"structure": pd.Series(structures, dtype=object), "T": np.arange(len(structures)) % 7})
+    return structure_frame(structures).assign(T=np.arange(len(structures)) % 7)
 
 
 def _model_calls(models: dict[str, Any], structures: list[Any]) -> dict[str, Call]:
@@ -49,10 +51,7 @@ def _model_calls(models: dict[str, Any], structures: list[Any]) -> dict[str, Cal
 
 
 def _featurizer_calls(structures: list[Any]) -> dict[str, Call]:
-    calls = interface_calls(PredictedProperties, structures)
-    for by_entry in (False, True):
-        call = multiple_call([PredictedProperties()], structures, by_entry, 1)
-        calls[f"MultipleFeaturizer, iterate_over_entries={by_entry}"] = call
+    calls = every_interface(PredictedProperties, structures)
     pairs = pd.DataFrame([(s, idx) for s in structures for idx in range(len(s))], columns=["structure", "site"])
     sites, statistics = SiteEnvironment(), SiteStatsFingerprint(SiteEnvironment(), stats=("mean",))
     statistics.set_n_jobs(1)
@@ -65,5 +64,6 @@ def _featurizer_calls(structures: list[Any]) -> dict[str, Call]:
 
 def run(quick: bool) -> Iterator[Row]:
     structures = crystals(mixed_sizes(20 if quick else 1000))
-    for job, call in (_model_calls(fitted_models(quick), structures) | _featurizer_calls(structures)).items():
+    models = fitted_models(quick, with_column=True)
+    for job, call in (_model_calls(models, structures) | _featurizer_calls(structures)).items():
         yield beside(job, call, None, budget=0.2)

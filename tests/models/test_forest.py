@@ -43,7 +43,9 @@ def test_probabilities_do_not_jump_or_depend_on_the_cell(classifier):
     fine = classifier.predict_proba(path)
     # A jump would be as large between near neighbours on the path as between far ones.
     assert np.abs(np.diff(fine, axis=0)).max() < 0.4 * np.abs(np.diff(fine[::10], axis=0)).max()
-    assert classifier.predict_proba([disguised(crystal, np.random.default_rng(0))])[0] == pytest.approx(fine[0], abs=1e-4)
+    assert classifier.predict_proba([disguised(crystal, np.random.default_rng(0))])[0] == pytest.approx(
+        fine[0], abs=1e-4
+    )
 
 
 def test_the_forest_learns_from_a_further_column(small):

@@ -5,6 +5,7 @@ A crystal close to a split goes down both branches in part, so the votes change 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from threading import Lock
 from typing import ClassVar
 
 import numpy as np
@@ -95,9 +96,11 @@ def train_forest(
     table = np.asfortranarray(np.rint(np.clip(points[:, offered], -32767, 32767)), np.float32)
     classes = np.nan_to_num(data.memberships(data.labels)).argmax(axis=1)
 
-    def grow(rng: np.random.Generator) -> tuple[Shorts, Shorts, Ints, Mask, Floats]:
-        groups = np.unique(data.groups[data.labelled])
-        bag = data.labelled & np.isin(data.groups, rng.permutation(groups)[: max(1, int(_BAG * len(groups)))])
+    labelled, votes, lock = data.labelled, np.ones((len(points), data.classes)), Lock()
+    groups = np.unique(data.groups[labelled])
+
+    def grow(rng: np.random.Generator) -> tuple[Shorts, Shorts, Ints]:
+        bag = labelled & np.isin(data.groups, rng.permutation(groups)[: max(1, int(_BAG * len(groups)))])
         model = ExtraTreeClassifier(random_state=rng.integers(2**31))
         tree = model.fit(table, classes, data.weights * bag, check_input=False).tree_
         split = tree.children_right > 0
@@ -107,14 +110,14 @@ def train_forest(
             np.rint(split * tree.threshold).astype(np.int16),
             split * (tree.children_right - np.arange(len(split))),
         )
-        return *nodes, ~bag, _votes(points[~bag], np.zeros(1, np.int64), *nodes, data.classes)
+        found = _votes(points[~bag], np.zeros(1, np.int64), *nodes, data.classes)
+        with lock:
+            votes[~bag] += np.rint(found * 2**20)  # Whole numbers add up the same in any order of the threads.
+        return nodes
 
     streams = np.random.default_rng(seed).spawn(TREES)
     trees = thread_map(grow, streams, n_jobs, lambda _: progress(forest_seconds(data) / TREES))
-    votes = np.full((len(points), data.classes), 1e-9)
-    for *_, others, found in trees:
-        votes[others] += found
-    columns, thresholds, jumps = (np.concatenate([tree[k] for tree in trees]) for k in range(3))
+    columns, thresholds, jumps = map(np.concatenate, zip(*trees, strict=True))
     roots = np.cumsum([0, *(len(tree[0]) for tree in trees[:-1])])
     forest = Forest(data.used, center, unit, roots, columns, thresholds, jumps, data.marks)
     return forest, (votes / votes.sum(axis=1, keepdims=True) @ data.marks)[None]
