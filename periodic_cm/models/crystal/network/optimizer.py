@@ -12,8 +12,9 @@ from ....descriptors.sites.bonds import Singles
 
 Arrays = dict[str, Singles]
 
-_MOMENTUM, _SQUARE_MEMORY, _COVARIANCE_MEMORY = 0.9, 0.99, 0.97
-_REFRESH_STEPS = 30
+_MOMENTUM, _SQUARE_MEMORY, _COVARIANCE_MEMORY = 0.9, 0.99, 0.97**0.5
+# The bases are refreshed after these steps, and from then on once for this many samples of the covariance.
+_FIRST_REFRESHES, _SAMPLES_TO_REFRESH = (1, 3, 8, 16, 30), 15
 
 
 @kernel
@@ -51,22 +52,25 @@ def _refresh(state: Arrays, name: str, side: int) -> None:
 
 
 def update(
-    weights: Singles, gradient: Singles, state: Arrays, name: str, count: int, rate: float, decay: float, rotate: bool
+    weights: Singles, gradient: Singles, state: Arrays, name: str, count: int, rate: float, decay: float, stride: int
 ) -> None:
-    """Take step number ``count``, from 1, in place. ``state`` keeps the moments under ``name``."""
+    """Take step number ``count``, from 1, in place. ``state`` keeps the moments under ``name``.
+
+    The covariance is sampled every ``stride`` steps, from 2 up. With 0, this is plain Adam.
+    """
     if count == 1:
         state[f"{name} mean"], state[f"{name} square"] = np.zeros_like(weights), np.zeros_like(weights)
-    if rotate:
-        if count % 2 or count < _REFRESH_STEPS:
+    if stride:
+        if count % stride == 1 or count < _FIRST_REFRESHES[-1]:
             for side, rows in enumerate((gradient, gradient.T)):
                 covariance = rows @ rows.T
-                covariance += float32(_COVARIANCE_MEMORY) * state.get(f"{name} covariance {side}", float32(0))
+                covariance += float32(_COVARIANCE_MEMORY**stride) * state.get(f"{name} covariance {side}", float32(0))
                 state[f"{name} covariance {side}"] = covariance
-        if count in (1, 3, 8, 16) or count % _REFRESH_STEPS == 0:
+        if count in _FIRST_REFRESHES or count % (stride * _SAMPLES_TO_REFRESH) == 0:
             for side in range(2):
                 _refresh(state, name, side)
         left, right = state[f"{name} basis 0"], state[f"{name} basis 1"]
         gradient = left.T @ gradient @ right
     unbiased = np.sqrt(1 - _SQUARE_MEMORY**count) / (1 - _MOMENTUM**count)
     _adam(gradient, state[f"{name} mean"], state[f"{name} square"], float32(rate * unbiased))
-    _move(weights, left @ gradient @ right.T if rotate else gradient, float32(1 - rate * decay))
+    _move(weights, left @ gradient @ right.T if stride else gradient, float32(1 - rate * decay))

@@ -152,11 +152,12 @@ class _Run:
             means = sum_by(inputs.owners, inputs.shares, outputs, len(rows), outputs.shape[1])
             by_outputs = loss_derivative(self.data, rows, means)[inputs.owners] * inputs.shares[:, None]
         self.count += 1
+        stride = 4 if self.data.few else 2  # On small batches, the optimiser costs more than both passes.
         for name, gradient in backward(self.weights, inputs, tape, states, by_outputs.astype(np.float32)).items():
             kind = name.split()[0]
             rotate, own_rate = kind in _MATRICES, rate * _RATES.get(kind, 1)
             own_decay = decay * rate / own_rate if rotate or kind == "elements" else 0.0
-            update(self.weights[name], gradient, self.moments, name, self.count, own_rate, own_decay, rotate)
+            update(self.weights[name], gradient, self.moments, name, self.count, own_rate, own_decay, stride * rotate)
 
 
 def _untrained(data: TrainingSet, rng: np.random.Generator) -> Networks:
