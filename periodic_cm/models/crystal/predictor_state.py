@@ -118,6 +118,7 @@ def restore_predictor(state: State) -> Predictor:
     if fit is not None:
         check_shapes(fit, {"values": "f:et", "known": "f:er"}, e=ELEMENTS, t=outputs - state["unrelaxed"])
         require(not state["per_site"] and fit["known"].shape[1] <= ELEMENTS, "options")
+        require(0.05 < np.abs(fit["known"]).max() < 1.01, "basis of the known compositions")
     return Predictor(
         *(table, state["unrelaxed"], state["per_site"], columns, learners, state["shares"], targets),
         None if fit is None else ElementFit(fit["values"], fit["known"]),
