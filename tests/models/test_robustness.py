@@ -39,6 +39,7 @@ def test_copies_are_grouped_and_other_crystals_are_not(small):
     assert CrystalRegressor().describe([perovskite(), swapped]).copy_groups().tolist() == [0, 1]
 
 
+@pytest.mark.compiled
 def test_isomers_are_not_copies_but_a_shaken_molecule_is():
     molecules = list(load_qm7().structure.sample(100, random_state=1))
     rng = np.random.default_rng(0)
